@@ -1,0 +1,1 @@
+"""The job service: REST routes, job records, Celery tasks and launchers."""

@@ -1,0 +1,112 @@
+"""What the env and its callers say to each other."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+Split = Literal["train", "eval", "test"]
+Outcome = Literal["win", "loss", "draw", "forfeit"]
+
+
+class Wire(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Episode(Wire):
+    """An episode is a value: any env replica can rebuild it from these fields."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    game: str
+    options: dict[str, JsonValue] = {}
+    split: Split = "train"
+    seed: int
+    actions: list[str] = []
+    script: str | None = None
+    """A scripted player, whose next move is returned as `scripted_move`."""
+
+
+class Seat(Wire):
+    outcome: Outcome | None = None
+    score: float = 0.0
+
+
+class Position(Wire):
+    """Where an episode stands after its last action."""
+
+    observation: str
+    """All that `player` hasn't yet seen."""
+    player: int = 0
+    """Who moves next."""
+    done: bool = False
+    invalid: bool = False
+    """Whether the game refused the last action."""
+    outcome: Outcome | None = None
+    """Seat 0's. `win` means solved, never partial credit."""
+    score: float = 0.0
+    """Seat 0's partial credit in [0, 1], and 0 for a forfeit."""
+    signals: dict[str, float] = {}
+    """The game's own measures of the last action."""
+    seats: list[Seat] | None = None
+    """Each player's outcome and score, in a game for two."""
+    scripted_move: str | None = None
+    puzzle: str | None = None
+    """Once done: a digest that two episodes share if they are the same puzzle."""
+
+
+class PlayError(Wire):
+    code: str
+    message: str
+
+
+class Unplayable(Wire):
+    error: PlayError
+
+
+class PlayRequest(Wire):
+    episodes: list[Episode]
+
+
+class PlayResponse(Wire):
+    results: list[Position | Unplayable]
+
+
+class GameInfo(Wire):
+    id: str
+    description: str = ""
+    players: int = 1
+    available: bool = True
+    reason: str | None = None
+    """Why the game isn't available."""
+    options_schema: dict[str, Any] = {}
+    """A JSON Schema for the game's options."""
+    signals: list[str] = []
+    scripts: list[str] = []
+    """Scripted players. The first is the warm start's default."""
+    move_tool: dict[str, Any] | None = None
+    """The move as a function-calling tool."""
+    held_out: bool = False
+    """Whether the splits share no puzzle, at the default options."""
+
+
+class GameList(Wire):
+    data: list[GameInfo]
+
+
+class GameQuery(Wire):
+    """`POST /v1/games/check`: can this game be played with these options?"""
+
+    game: str
+    options: dict[str, JsonValue] = {}
+
+
+class OptionProblem(Wire):
+    field: str
+    """`id`, `options` or `options.<name>`."""
+    message: str
+
+
+class GameCheck(Wire):
+    game: GameInfo | None = None
+    """The game, with `held_out` as it is under these options. None if there are problems."""
+    problems: list[OptionProblem] = []

@@ -1,0 +1,37 @@
+"""Errors whose message is meant for the user."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import NamedTuple
+
+
+class ScrimmageError(Exception):
+    """Says what was wrong and what to do next, so it is shown without a traceback."""
+
+
+class Problem(NamedTuple):
+    field: str
+    """A dotted path such as `training.steps`, or empty for the job as a whole."""
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}" if self.field else self.message
+
+
+class JobError(ScrimmageError, ValueError):
+    """A job that can't run as written."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(problems)
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that points from an unknown name to the right one."""
+    by_folded = {name.casefold(): name for name in known}
+    if close := get_close_matches(word[:100].casefold(), by_folded, n=1):
+        return f"Did you mean '{by_folded[close[0]]}'?"
+    names = sorted(by_folded.values())
+    if not names:
+        return "There are none to choose from."
+    return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else '.'}"

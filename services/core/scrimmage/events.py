@@ -1,0 +1,100 @@
+"""What a trainer reports as it runs: one JSON object a line in its attempt's `events.jsonl`."""
+
+import time
+from typing import Annotated, Literal
+
+from pydantic import Field, TypeAdapter
+
+from scrimmage.results import EvaluationResult, Stored
+
+
+class BaseEvent(Stored):
+    time: float = Field(default_factory=time.time)
+    attempt: int = 0
+
+
+class Started(BaseEvent):
+    type: Literal["started"] = "started"
+    step: int
+    """The step that this attempt resumes from. Earlier attempts' later steps no longer count."""
+
+
+class Progress(BaseEvent):
+    """Long work other than steps, reported at most every few seconds."""
+
+    type: Literal["progress"] = "progress"
+    phase: str
+    done: int
+    total: int
+
+
+class Totals(Stored):
+    """Counts since the job began, carried across attempts by checkpoints."""
+
+    episodes: int = 0
+    turns: int = 0
+    sampled_tokens: int = 0
+    trained_tokens: int = 0
+    masked_tokens: int = 0
+    """Sampled tokens left out of the loss because their importance ratio was out of bounds."""
+    tied_groups: int = 0
+    stale_episodes: int = 0
+    failed_episodes: int = 0
+    """Episodes dropped because the game raised or hung. They are never scored."""
+
+
+class Step(BaseEvent):
+    """Rates and means are over all episodes played for the step, tied groups included."""
+
+    type: Literal["step"] = "step"
+    step: int
+    steps: int
+    reward: float
+    reward_parts: dict[str, float]
+    win_rate: float
+    invalid_rate: float
+    mean_score: float
+    cut_off_rate: float
+    loss: float
+    entropy: float
+    grad_norm: float
+    learning_rate: float
+    staleness: float
+    """The mean number of steps between an episode's adapter and the one that trains on it."""
+    logprob_gap: float | None
+    """Mean |sampler - trainer| log-probability on on-policy tokens. None if there were none."""
+    seconds: float
+    seconds_by_phase: dict[str, float]
+    """`wait` (for episodes), `update` and `publish`."""
+    totals: Totals
+
+
+class Evaluated(BaseEvent):
+    type: Literal["evaluation"] = "evaluation"
+    evaluation: EvaluationResult
+
+
+class Checkpointed(BaseEvent):
+    type: Literal["checkpoint"] = "checkpoint"
+    step: int
+
+
+class Warned(BaseEvent):
+    type: Literal["warning"] = "warning"
+    code: str
+    message: str
+
+
+class Finished(BaseEvent):
+    """A job's last event. An attempt that is killed or stopped by a signal writes none."""
+
+    type: Literal["finished"] = "finished"
+    status: Literal["succeeded", "failed", "cancelled"]
+    error: str | None = None
+
+
+Event = Annotated[
+    Started | Progress | Step | Evaluated | Checkpointed | Warned | Finished,
+    Field(discriminator="type"),
+]
+EVENT: TypeAdapter[Event] = TypeAdapter(Event)

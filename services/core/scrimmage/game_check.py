@@ -1,0 +1,40 @@
+"""Check a job against the game that it names, before any model loads."""
+
+import httpx
+
+from scrimmage.env_wire import GameCheck, GameInfo, GameQuery
+from scrimmage.errors import JobError, Problem, suggest
+from scrimmage.spec import BUILT_IN_REWARDS, JobSpec
+
+
+def check_job(spec: JobSpec, env_url: str) -> GameInfo:
+    """Raises `JobError` for a bad job, and `httpx.HTTPError` if the env can't be asked."""
+    query = GameQuery(game=spec.game.id, options=spec.game.options)
+    response = httpx.post(f"{env_url}/v1/games/check", json=query.model_dump(), timeout=60)
+    check = GameCheck.model_validate_json(response.raise_for_status().content)
+    if check.game is None:
+        raise JobError(Problem(f"game.{each.field}", each.message) for each in check.problems)
+    check_job_fits_game(spec, check.game)
+    return check.game
+
+
+def check_job_fits_game(spec: JobSpec, game: GameInfo) -> None:
+    problems = []
+    if game.players != 1:
+        message = f"{game.id} is for {game.players} players. Train on a game for one."
+        problems.append(Problem("game.id", message))
+    rewards = [*BUILT_IN_REWARDS, *game.signals]
+    problems += [
+        Problem(f"rewards.{name}", f"{game.id} has no such signal. {suggest(name, rewards)}")
+        for name in spec.rewards
+        if name not in rewards
+    ]
+    script = spec.warm_start.script
+    if spec.warm_start.episodes and not game.scripts:
+        message = f"{game.id} has no scripted player to imitate. Set it to 0."
+        problems.append(Problem("warm_start.episodes", message))
+    elif script is not None and script not in game.scripts:
+        message = f"{game.id} has no such scripted player. {suggest(script, game.scripts)}"
+        problems.append(Problem("warm_start.script", message))
+    if problems:
+        raise JobError(problems)

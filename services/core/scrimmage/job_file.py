@@ -1,0 +1,79 @@
+"""Read a job file, and `--set` overrides, into plain data."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
+
+from scrimmage.errors import JobError, Problem
+
+MAX_JOB_BYTES = 64 * 1024
+MAX_DEPTH = 16
+
+
+def read_job_file(path: Path, overrides: list[str]) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_JOB_BYTES + 1)
+    except OSError as error:
+        raise _refusal(f"Can't read {path}: {error.strerror}.") from None
+    if len(raw) > MAX_JOB_BYTES:
+        raise _refusal(f"{path} is over {MAX_JOB_BYTES // 1024} KiB, the limit for a job.")
+    data = _parse_json(raw, path) if path.suffix.lower() == ".json" else _parse_yaml(raw, path)
+    if not isinstance(data, dict):
+        raise _refusal(f"{path} should hold keys and values, at the least `game: wordle`.")
+    for override in overrides:
+        _apply_override(data, override)
+    return data
+
+
+def _refusal(message: str, field: str = "") -> JobError:
+    return JobError([Problem(field, message)])
+
+
+def _parse_json(raw: bytes, path: Path) -> object:
+    def without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        mapping: dict[str, object] = {}
+        for key, value in pairs:
+            if key in mapping:
+                raise ValueError(f'found duplicate key "{key}"')
+            mapping[key] = value
+        return mapping
+
+    try:
+        return json.loads(raw, object_pairs_hook=without_duplicates)
+    except (ValueError, RecursionError) as error:
+        raise _refusal(f"{path} isn't valid JSON: {error}") from None
+
+
+def _parse_yaml(raw: bytes, source: object) -> object:
+    """YAML 1.2, in which `1e-5` is a number and a duplicate key is an error."""
+    try:
+        depth = 0
+        for event in YAML(typ="safe", pure=True).parse(raw):
+            depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise _refusal(f"{source} is nested over {MAX_DEPTH} deep, the limit for a job.")
+            # A few lines of aliases can expand to gigabytes.
+            if isinstance(event, AliasEvent):
+                raise _refusal(f"{source} uses the alias *{event.anchor}. Write its value out.")
+        return YAML(typ="safe", pure=True).load(raw)
+    except (YAMLError, ValueError, TypeError) as error:
+        reason = str(error).split("\n\nTo suppress")[0].replace('in "<byte string>", ', "")
+        raise _refusal(f"{source} isn't valid YAML: {reason}") from None
+
+
+def _apply_override(data: dict[str, Any], override: str) -> None:
+    dotted, equals, value = override.partition("=")
+    if not dotted or not equals:
+        raise _refusal(f"--set takes KEY=VALUE, such as training.steps=5, not '{override}'.")
+    *parents, last = dotted.strip().split(".")
+    if parents[:1] == ["game"] and isinstance(data.get("game"), str):
+        data["game"] = {"id": data["game"]}
+    for key in parents:
+        data = data.setdefault(key, {})
+        if not isinstance(data, dict):
+            raise _refusal(f"Can't be set, because {key} is a value and not a section.", dotted)
+    data[last] = _parse_yaml(value.encode(), f"--set {dotted}")

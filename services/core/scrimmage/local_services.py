@@ -1,0 +1,59 @@
+"""The env and the sampler as child processes of `scrimmage train` and `scrimmage up`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from scrimmage.processes import Child, free_port, module_command, require_extra, running
+
+
+@dataclass(frozen=True)
+class Server:
+    child: Child
+    url: str
+
+
+def compute_environment() -> dict[str, str]:
+    """The trainer and the sampler work at once, so each gets half of the cores."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(max(1, (cores or 1) // 2)))}
+
+
+@contextmanager
+def local_env(log: Path) -> Iterator[Server]:
+    """Yields once the env is ready."""
+    require_extra("env", "textarena")
+    port = free_port()
+    command = module_command("scrimmage_env", "--host", "127.0.0.1", "--port", port)
+    with running("env", command, log) as child:
+        url = f"http://127.0.0.1:{port}"
+        child.wait_until_healthy(f"{url}/readyz")
+        yield Server(child, url)
+
+
+@contextmanager
+def local_sampler(
+    model: str, adapters_dir: Path, log: Path, *arguments: object
+) -> Iterator[Server]:
+    """Yields at once: the sampler loads its model while the trainer loads its own."""
+    require_extra("sampler", "transformers")
+    port = free_port()
+    command = module_command(
+        "scrimmage_vllm",
+        *(f"--model={model}", "--adapters-dir", adapters_dir),
+        *("--host", "127.0.0.1", "--port", port, *arguments),
+    )
+    with running("sampler", command, log, compute_environment()) as child:
+        yield Server(child, f"http://127.0.0.1:{port}")
+
+
+def trainer_command(
+    run_dir: Path, attempt: int, env_url: str, sampler_url: str, adapters_dir: Path
+) -> list[str]:
+    return module_command(
+        "scrimmage_trainer",
+        *("--run-dir", run_dir, "--attempt", attempt, "--env-url", env_url),
+        *("--vllm-server-url", sampler_url, "--adapters-dir", adapters_dir),
+    )

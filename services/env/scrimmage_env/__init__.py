@@ -1,0 +1,1 @@
+"""The env service: text games served as values."""

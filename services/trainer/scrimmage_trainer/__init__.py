@@ -1,0 +1,1 @@
+"""The trainer: a standalone program over a run folder."""

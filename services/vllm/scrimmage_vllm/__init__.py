@@ -1,0 +1,1 @@
+"""The sampler: a vLLM launcher, and a transformers engine behind the same protocol."""
