@@ -1,0 +1,69 @@
+"""What the service needs from a place that runs trainers.
+
+Every call is short and safe to repeat. A launcher never restarts a trainer: the service alone
+retries, as a new attempt. Any exception but `LaunchRefused` means "ask again later".
+"""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from scrimmage.local_services import trainer_command
+from scrimmage_api.settings import ModelOffer
+
+
+@dataclass(frozen=True)
+class Launch:
+    job_id: str
+    attempt: int
+    owner: str
+    gpus: tuple[int, ...]
+    """Which of the service's GPUs admission gave the job. A scheduler needs only their number."""
+    run_dir: Path
+    """The run folder. The attempt's own folder in it already exists."""
+    adapters_dir: Path
+    env_url: str
+    model: ModelOffer
+
+    def command(self, python: str = sys.executable) -> list[str]:
+        """The trainer's command line. It also needs `SCRIMMAGE_SAMPLER_API_KEY`, if one is set."""
+        _, *arguments = trainer_command(
+            self.run_dir, self.attempt, self.env_url, self.model.sampler_url, self.adapters_dir
+        )
+        if self.model.replicas_url:
+            arguments += ["--vllm-replicas-url", self.model.replicas_url]
+        return [python, *arguments]
+
+
+@dataclass(frozen=True)
+class AttemptState:
+    phase: Literal["absent", "waiting", "running", "ended"]
+    """
+    - `absent`: never launched, or stopped and wholly gone.
+    - `waiting`: launched, but the trainer hasn't started.
+    - `running`: the trainer may be alive, which includes one that is being stopped.
+    - `ended`: the trainer has exited, for any cause. `stop` clears what is left of it.
+    """
+    reason: str | None = None
+    """Why it waits or ended, as a sentence for the job's owner."""
+    recurs: bool = False
+    """Whether another attempt would wait or end in the same way, so the job should fail now."""
+
+
+class LaunchRefused(Exception):
+    """The attempt can't be created, now or later. The message says why and fails the job."""
+
+
+class Launcher(Protocol):
+    def launch(self, launch: Launch) -> None:
+        """Start the attempt, unless it has been started already."""
+
+    def inspect(self, job_id: str, attempt: int) -> AttemptState:
+        """Where the attempt stands."""
+
+    def stop(self, job_id: str, attempt: int) -> None:
+        """Begin to remove the attempt, without waiting: SIGTERM, then SIGKILL after the grace.
+
+        The service calls this for every attempt, again and again until `inspect` says `absent`.
+        """

@@ -1,0 +1,156 @@
+"""What an operator configures. Each field is the environment variable `SCRIMMAGE_<FIELD>`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from scrimmage.errors import ScrimmageError
+
+ADMIN = "admin"
+"""The owner behind `SCRIMMAGE_API_KEY`, and behind every request to a service without keys."""
+
+
+def _check_url(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise ValueError("should start with http:// or https://")
+    return url.rstrip("/")
+
+
+def _check_key(key: SecretStr) -> SecretStr:
+    # A key read from a file often brings its newline along.
+    text = key.get_secret_value().strip()
+    if len(text) < 16 or not (text.isascii() and text.isprintable()) or " " in text:
+        raise ValueError("a key needs 16 or more ASCII characters and no spaces")
+    return SecretStr(text)
+
+
+Url = Annotated[str, AfterValidator(_check_url)]
+Key = Annotated[SecretStr, AfterValidator(_check_key)]
+Folder = Annotated[Path, AfterValidator(Path.absolute)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+class ModelOffer(Entry):
+    id: str = Field(min_length=1)
+    """What a job writes as its `model`. It must equal the sampler's `--model` exactly."""
+    sampler_url: Url
+    """The sampler that serves this model."""
+    replicas_url: Url | None = None
+    """A name that resolves to every replica of that sampler. Leave it out if there is one."""
+    max_lora_rank: int = Field(default=64, ge=1)
+    """The sampler's `--max-lora-rank`."""
+    adapter_slots: int = Field(default=8, ge=1)
+    """The sampler's `--max-loras`: how many adapters all running jobs may keep live together."""
+
+
+class ApiKey(Entry):
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.@-]{0,62}$")
+    """The owner of the jobs sent with this key. Two keys may share a name while one is retired."""
+    key: Key
+    admin: bool = False
+    """Whether the key sees and controls every owner's jobs."""
+
+
+class Settings(BaseSettings):
+    """The API, the worker and beat share one set of settings. Lists are written as JSON."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="SCRIMMAGE_", env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
+    )
+
+    redis_url: SecretStr = SecretStr("redis://127.0.0.1:6379/0")
+    """Holds the job records and Celery's queue. Turn its append-only file on."""
+    data_dir: Folder = Path("scrimmage-data")
+    """Holds the run folders, in `jobs/`. The API, the worker and trainers see it at one path."""
+    adapters_dir: Folder | None = None
+    """Where trainers publish adapters for samplers. Defaults to `adapters/` in the data folder."""
+    env_url: Url = "http://127.0.0.1:8001"
+    """The env service."""
+    models: list[ModelOffer] = []
+    """The models on offer. A job that names none gets the first."""
+
+    api_key: Key | None = None
+    """An admin key, whose jobs belong to `admin`."""
+    api_keys: list[ApiKey] = []
+    """Named keys. With no key at all, the API starts only on a loopback address."""
+
+    gpus: int = Field(default=0, ge=0)
+    """GPUs that trainers may use together, not counting the samplers' own."""
+    max_running_jobs: int = Field(default=8, ge=1)
+    """Trainers at once, with a GPU or without."""
+    max_queued_jobs_per_owner: int = Field(default=100, ge=1)
+    """An owner with this many queued jobs is refused more."""
+
+    launcher: Literal["process", "kubernetes"] = "process"
+    """How trainers start: as processes beside the one worker, or as Kubernetes Jobs."""
+    reconcile_seconds: Seconds = 2
+    """How often each active job is compared with its trainer and its run folder."""
+    max_retries: int = Field(default=5, ge=0)
+    """Relaunches in a row without a new checkpoint, after which a job fails."""
+    retry_backoff_seconds: Seconds = 10
+    """The wait before the first relaunch. It doubles each time, up to 32 times this."""
+    start_timeout_seconds: Seconds = 1800
+    """How long an attempt may wait to be scheduled and started before it is replaced."""
+    stall_timeout_seconds: Seconds = 1800
+    """How long a trainer may go without advancing before it is replaced."""
+    stop_grace_seconds: Seconds = 60
+    """The time that a trainer has to write a checkpoint, between SIGTERM and SIGKILL."""
+    finished_metrics_seconds: Seconds = 300
+    """How long `/metrics` keeps the series of a job that has stopped running."""
+
+    @model_validator(mode="after")
+    def _refuse_duplicates(self) -> Self:
+        if repeated := [id for id, n in Counter(m.id for m in self.models).items() if n > 1]:
+            raise ValueError(f"SCRIMMAGE_MODELS lists {repeated[0]} twice")
+        if len({each.key.get_secret_value() for each in self.keys}) < len(self.keys):
+            raise ValueError("SCRIMMAGE_API_KEY and SCRIMMAGE_API_KEYS hold one key twice")
+        return self
+
+    @property
+    def keys(self) -> list[ApiKey]:
+        own = [ApiKey(name=ADMIN, key=self.api_key, admin=True)] if self.api_key else []
+        return [*own, *self.api_keys]
+
+    @property
+    def jobs_dir(self) -> Path:
+        return self.data_dir.absolute() / "jobs"
+
+    @property
+    def published_adapters(self) -> Path:
+        return self.adapters_dir or self.data_dir.absolute() / "adapters"
+
+    def offer(self, model: str) -> ModelOffer | None:
+        return next((offer for offer in self.models if offer.id == model), None)
+
+
+def load_settings() -> Settings:
+    """Read the environment. A refusal names the variable but never its value, which may be a key."""
+    try:
+        return Settings()
+    except SettingsError as error:
+        raise ScrimmageError(f"A list setting isn't valid JSON: {error}") from None
+    except ValidationError as error:
+        raise ScrimmageError(
+            "\n".join(f"{_variable(each['loc'])}: {each['msg']}" for each in error.errors())
+        ) from None
+
+
+def _variable(location: tuple[int | str, ...]) -> str:
+    if not location:
+        return "Settings"
+    return ".".join([f"SCRIMMAGE_{str(location[0]).upper()}", *map(str, location[1:])])
