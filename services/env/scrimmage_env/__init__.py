@@ -1,1 +1,16 @@
-"""The env service: text games served as values."""
+"""The env server and its games. A game's author needs only the names exported here."""
+
+from scrimmage_env.game import Game, GameOptions, Reply, Unavailable, move_tool
+from scrimmage_env.moves import last_match
+from scrimmage_env.splits import pick, split_of
+
+__all__ = [
+    "Game",
+    "GameOptions",
+    "Reply",
+    "Unavailable",
+    "last_match",
+    "move_tool",
+    "pick",
+    "split_of",
+]

@@ -1,0 +1,29 @@
+"""python -m scrimmage_env: serve games."""
+
+import argparse
+
+import uvicorn
+
+from scrimmage.processes import exit_with_parent
+from scrimmage_env.app import create_app
+from scrimmage_env.limits import Settings
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m scrimmage_env", description="Serve games.")
+    parser.add_argument("--host", default="127.0.0.1")
+    parser.add_argument("--port", type=int, default=8001)
+    arguments = parser.parse_args()
+    exit_with_parent()
+    uvicorn.run(
+        create_app(Settings()),
+        host=arguments.host,
+        port=arguments.port,
+        access_log=False,
+        timeout_keep_alive=120,
+        timeout_graceful_shutdown=5,
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""TextArena's catalogue, served by one adapter."""

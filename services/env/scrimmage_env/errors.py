@@ -1,0 +1,33 @@
+"""Why an episode can't be played."""
+
+from typing import Literal
+
+from pydantic_core import to_json
+
+ErrorCode = Literal[
+    "unknown_game",
+    "game_unavailable",
+    "bad_options",
+    "unknown_script",
+    "over_limit",
+    "game_over",
+    "game_failed",
+    "timeout",
+    "unavailable",
+]
+
+
+class EpisodeError(Exception):
+    """Only `unavailable` is worth retrying."""
+
+    def __init__(self, code: ErrorCode, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        # A game's own exception may hold anything, even text that JSON can't carry.
+        self.message = message[:1000].encode(errors="replace").decode()
+
+    def __str__(self) -> str:
+        return self.message
+
+    def as_json(self) -> bytes:
+        return to_json({"error": {"code": self.code, "message": self.message}})

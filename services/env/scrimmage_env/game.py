@@ -1,0 +1,96 @@
+"""What a game is. Built-in games, TextArena's and users' own all implement `Game`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict
+
+from scrimmage.env_wire import GameInfo, Outcome, Seat, Split
+
+
+class GameOptions(BaseModel):
+    """Subclass it with a default and a range for each option."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, use_attribute_docstrings=True
+    )
+
+
+@dataclass(slots=True)
+class Reply:
+    """A game's answer to a move. Giving an `outcome` ends the episode."""
+
+    observation: str
+    """All that `player` hasn't yet seen."""
+    outcome: Outcome | None = None
+    score: float | None = None
+    """Partial credit in [0, 1]. Left out, it stays as it was, or becomes 1 on a win."""
+    invalid: bool = False
+    signals: dict[str, float] = field(default_factory=dict)
+    """Measures of this move. A declared signal that is left out is 0."""
+    player: int = 0
+    """Who moves next."""
+    seats: list[Seat] | None = None
+    """A game for two ends by giving this in place of `outcome` and `score`."""
+
+
+class Unavailable(Exception):
+    """The game can't be played on this server. The message says why, and what to do."""
+
+
+def move_tool(name: str, description: str) -> dict[str, Any]:
+    """A function-calling tool with one text argument, also called `name`, which is the move."""
+    argument = {"type": "string", "description": description}
+    parameters = {"type": "object", "properties": {name: argument}, "required": [name]}
+    function = {"name": name, "description": "Make your move.", "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+class Game(ABC):
+    """One episode of a game. The same options, split, seed and moves must give the same replies."""
+
+    description: ClassVar[str] = ""
+    players: ClassVar[int] = 1
+    Options: ClassVar[type[GameOptions]] = GameOptions
+    signals: ClassVar[Sequence[str]] = ()
+    scripts: ClassVar[Sequence[str]] = ()
+    """Names that `scripted_move` knows. The first is the warm start's default."""
+    tool: ClassVar[dict[str, Any]] = move_tool("move", "Your move, written as the rules ask.")
+    retries: ClassVar[int | None] = 1
+    """Invalid moves allowed in a row. One more forfeits. None leaves that to the game."""
+
+    puzzle: object = None
+    """What the seed decided, such as the secret. Only a digest of its `repr` is shown."""
+
+    @abstractmethod
+    def start(self, options: Any, split: Split, seed: int) -> Reply:
+        """Set the episode up, and return the opening prompt."""
+
+    @abstractmethod
+    def step(self, move: str) -> Reply:
+        """Answer a move, from which any `<think>` text has been removed."""
+
+    def scripted_move(self, script: str, rng: Random) -> str:
+        """What this scripted player would play now. It must leave the episode unchanged."""
+        raise NotImplementedError(f"{type(self).__name__} lists scripts but has no scripted_move")
+
+    @classmethod
+    def held_out(cls, options: Any) -> bool:
+        """Whether train, eval and test share no puzzle under these options."""
+        return False
+
+    @classmethod
+    def describe(cls, game_id: str, options: GameOptions | None = None) -> GameInfo:
+        return GameInfo(
+            id=game_id,
+            description=cls.description,
+            players=cls.players,
+            options_schema=cls.Options.model_json_schema(),
+            signals=list(cls.signals),
+            scripts=list(cls.scripts),
+            move_tool=cls.tool,
+            held_out=cls.held_out(options or cls.Options()),
+        )

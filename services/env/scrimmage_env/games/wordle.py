@@ -1,0 +1,148 @@
+"""Wordle on TextArena's rules, with terse replies and secrets to hold out."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from random import Random
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints, ValidationInfo, field_validator
+
+from scrimmage.env_wire import Split
+from scrimmage_env.arena.library import textarena_module, was_refused
+from scrimmage_env.game import Game, GameOptions, Reply, move_tool
+from scrimmage_env.games.dictionary import words_of_length
+from scrimmage_env.moves import last_match
+
+GUESS = re.compile(r"\[\s*([A-Za-z]+)\s*\]")
+SIGNALS = ("greens", "yellows", "repeated", "contradicts")
+
+History = Sequence[tuple[str, list[str]]]
+"""Each accepted guess with its marks, as TextArena keeps them."""
+
+
+class WordleOptions(GameOptions):
+    word_length: int = Field(5, ge=3, le=8)
+    """Letters in the secret."""
+    guesses: int = Field(6, ge=1, le=30)
+    """Valid guesses allowed."""
+    secret: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] | None = None
+    """Play this word whatever the seed."""
+
+    @field_validator("secret")
+    @classmethod
+    def _can_be_guessed(cls, secret: str | None, info: ValidationInfo) -> str | None:
+        length = info.data.get("word_length")
+        if secret is None or length is None:
+            return secret
+        if len(secret) != length:
+            raise ValueError(f"It must have {length} letters. For another length, set word_length.")
+        if secret not in words_of_length(length).guessable:
+            raise ValueError(f"'{secret}' isn't in the dictionary, so it could never be guessed.")
+        return secret
+
+
+def marks_for(guess: str, secret: str) -> list[str]:
+    unmatched = [wanted for given, wanted in zip(guess, secret, strict=True) if given != wanted]
+    marks = []
+    for given, wanted in zip(guess, secret, strict=True):
+        if given == wanted:
+            marks.append("G")
+        elif given in unmatched:
+            unmatched.remove(given)
+            marks.append("Y")
+        else:
+            marks.append("X")
+    return marks
+
+
+def fits(word: str, history: History) -> bool:
+    """Whether this word could be the secret, given the feedback so far."""
+    return all(marks_for(guess, word) == marks for guess, marks in history)
+
+
+def guess_signals(history: History) -> dict[str, float]:
+    """Of the last guess in the history."""
+    word, marks = history[-1]
+    return {
+        "greens": marks.count("G"),
+        "yellows": marks.count("Y"),
+        "contradicts": not fits(word, history[:-1]),
+    }
+
+
+@cache
+def _rules() -> Any:
+    class Rules(textarena_module("textarena.envs.Wordle.env").WordleEnv):  # type: ignore[misc]
+        """TextArena's Wordle, with our dictionary in place of NLTK's and no board to draw."""
+
+        def __init__(self, secret: str, guesses: int) -> None:
+            self.word_length, self.num_guesses, self.word_list = len(secret), guesses, [secret]
+            self._check_word = words_of_length(len(secret)).guessable.__contains__
+
+        def _draw_nothing(self, *_: object, **__: object) -> str:
+            return ""
+
+        _render_board = _render_player_view = _generate_player_prompt = _draw_nothing
+
+    return Rules
+
+
+class Wordle(Game):
+    description = "Find a secret word from letter-by-letter feedback."
+    Options = WordleOptions
+    signals = SIGNALS
+    scripts = ("consistent", "random")
+    tool = move_tool("guess", "A word in square brackets.")
+
+    @classmethod
+    def held_out(cls, options: WordleOptions) -> bool:
+        return options.secret is None
+
+    def start(self, options: WordleOptions, split: Split, seed: int) -> Reply:
+        self._length = options.word_length
+        secrets = words_of_length(self._length).secrets[split]
+        self.puzzle = options.secret or secrets[seed % len(secrets)]
+        self._env = _rules()(self.puzzle, options.guesses)
+        self._env.reset(num_players=1)
+        self._history: History = self._env.state.game_state["guess_history"]
+        self._best = 0.0
+        return Reply(
+            f"Guess my {self._length}-letter word in {options.guesses} tries. Reply [word]. "
+            "G: right place, Y: wrong place, X: absent."
+        )
+
+    def step(self, move: str) -> Reply:
+        word = (last_match(GUESS, move) or "").lower()
+        # No word is this long, and TextArena would keep all of it in its log.
+        done, _ = self._env.step(f"[{word[:20]}]")
+        if was_refused(self._env):
+            return self._refusal(word)
+        signals = guess_signals(self._history)
+        self._best = max(self._best, (signals["greens"] + signals["yellows"] / 2) / self._length)
+        reply = Reply(" ".join(self._history[-1][1]), score=self._best, signals=signals)
+        if word == self.puzzle:
+            reply.outcome = "win"
+        elif done:
+            reply.outcome = "loss"
+            reply.observation += f"\nThe word was {self.puzzle}."
+        return reply
+
+    def _refusal(self, word: str) -> Reply:
+        if not word:
+            return Reply("Reply [word].", invalid=True)
+        if len(word) != self._length:
+            return Reply(f"Use {self._length} letters.", invalid=True)
+        if word in dict(self._history):
+            return Reply("Already guessed.", invalid=True, signals={"repeated": 1})
+        return Reply("Not a word.", invalid=True)
+
+    def scripted_move(self, script: str, rng: Random) -> str:
+        words = words_of_length(self._length).ordered
+        guessed = dict(self._history)
+        if script == "consistent" and self._history:
+            # Only a fixed secret can be missing from the words that a script says.
+            words = tuple(word for word in words if fits(word, self._history)) or words
+        while (word := rng.choice(words)) in guessed:
+            pass
+        return f"[{word}]"

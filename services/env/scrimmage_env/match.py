@@ -1,0 +1,110 @@
+"""One live episode: a game, under the rules that hold for every game."""
+
+from math import isfinite
+from random import Random
+from typing import Any, get_args
+
+from scrimmage.env_wire import Outcome, Seat, Split
+from scrimmage.errors import suggest
+from scrimmage_env.errors import EpisodeError
+from scrimmage_env.game import Game, GameOptions, Reply
+from scrimmage_env.limits import MAX_MOVES
+from scrimmage_env.moves import without_thinking
+from scrimmage_env.splits import stable_hash
+
+OUTCOMES = get_args(Outcome)
+
+
+class Match:
+    """`position` has the fields of the wire's `Position`, which is too slow to build per move."""
+
+    def __init__(self, game: Game, options: GameOptions, split: Split, seed: int) -> None:
+        self.game = game
+        self.done = False
+        self._origin = (split, seed)
+        self._moves = 0
+        self._invalid_in_a_row = 0
+        self._score = 0.0
+        self.position = self._settle(game.start(options, split, seed))
+
+    def play(self, action: str) -> None:
+        if self.done:
+            message = f"The game ended at move {self._moves}. Send no moves after that."
+            raise EpisodeError("game_over", message)
+        mover = self.position["player"]
+        reply = self.game.step(without_thinking(action))
+        self._moves += 1
+        self._invalid_in_a_row = self._invalid_in_a_row + 1 if reply.invalid else 0
+        if reply.outcome is None and reply.seats is None:
+            self._call_time(reply, mover)
+        self.position = self._settle(reply)
+
+    def scripted_move(self, script: str) -> str | None:
+        if script not in self.game.scripts:
+            message = f"The game has no such scripted player. {suggest(script, self.game.scripts)}"
+            raise EpisodeError("unknown_script", message)
+        if self.done:
+            return None
+        move = self.game.scripted_move(script, Random(stable_hash(*self._origin, self._moves)))
+        _require(isinstance(move, str), "a scripted move must be text", move)
+        return move
+
+    def _call_time(self, reply: Reply, mover: int) -> None:
+        """End an episode that the game would let go on for ever."""
+        retries, alone = self.game.retries, self.game.players == 1
+        if retries is not None and self._invalid_in_a_row > retries:
+            if alone:
+                reply.outcome = "forfeit"
+            else:
+                reply.seats = [Seat(outcome="win", score=1.0), Seat(outcome="win", score=1.0)]
+                reply.seats[mover] = Seat(outcome="forfeit")
+        elif self._moves >= MAX_MOVES:
+            if alone:
+                reply.outcome = "loss"
+            else:
+                reply.seats = [Seat(outcome="draw", score=0.5)] * 2
+
+    def _settle(self, reply: Reply) -> dict[str, Any]:
+        game, outcome, score, seats = self.game, reply.outcome, reply.score, None
+        _require(isinstance(reply.observation, str), "an observation must be text", reply)
+        _require(reply.player in range(game.players), "the next player must have a seat", reply)
+        if game.players > 1:
+            ended = reply.seats or [Seat(), Seat()]
+            proper = len(ended) == 2 and all(seat.outcome for seat in ended)
+            _require(proper or not (outcome or reply.seats), "it must end with two seats", reply)
+            seats = [{"outcome": s.outcome, "score": _credit(s.outcome, s.score)} for s in ended]
+            outcome, score = ended[0].outcome, ended[0].score
+        _require(outcome is None or outcome in OUTCOMES, "the outcome is unknown", outcome)
+        if score is None:
+            score = 1.0 if outcome == "win" else self._score
+        self._score = _credit(outcome, score)
+        self.done = outcome is not None
+        known = self.done and game.puzzle is not None
+        return {
+            "observation": reply.observation,
+            "player": int(reply.player),
+            "done": self.done,
+            "invalid": bool(reply.invalid),
+            "outcome": outcome,
+            "score": self._score,
+            "signals": self._signals(reply.signals) if self._moves else {},
+            "seats": seats,
+            "scripted_move": None,
+            "puzzle": f"{stable_hash('puzzle', game.puzzle):016x}" if known else None,
+        }
+
+    def _signals(self, given: dict[str, float]) -> dict[str, float]:
+        signals = {name: float(given.get(name, 0.0)) for name in self.game.signals}
+        _require(given.keys() <= signals.keys(), "signals must be declared", given)
+        _require(all(map(isfinite, signals.values())), "signals must be finite", given)
+        return signals
+
+
+def _credit(outcome: Outcome | None, score: float) -> float:
+    _require(0 <= score <= 1, "a score must lie in [0, 1]", score)
+    return 0.0 if outcome == "forfeit" else float(score)
+
+
+def _require(holds: bool, rule: str, got: object) -> None:
+    if not holds:
+        raise EpisodeError("game_failed", f"The game broke a rule: {rule}, but it gave {got!r}.")

@@ -1,0 +1,57 @@
+"""Which games exist, and the class that plays each."""
+
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+from scrimmage.errors import suggest
+from scrimmage_env.errors import EpisodeError
+from scrimmage_env.game import Game
+from scrimmage_env.games.guess_the_number import GuessTheNumber
+from scrimmage_env.games.wordle import Wordle
+
+ENTRY_POINT_GROUP = "scrimmage.games"
+
+BUILT_IN: dict[str, type[Game]] = {
+    "wordle": Wordle,
+    "guess-the-number": GuessTheNumber,
+}
+
+
+@cache
+def plug_ins() -> dict[str, EntryPoint]:
+    found = entry_points(group=ENTRY_POINT_GROUP)
+    return {entry.name: entry for entry in found if entry.name not in BUILT_IN}
+
+
+@cache
+def game_ids() -> dict[str, None]:
+    """Every id, in the order listed. Finding them imports no plug-in."""
+    return dict.fromkeys([*BUILT_IN, *sorted(plug_ins())])
+
+
+def unknown_game(game_id: str) -> EpisodeError:
+    message = f"There is no game '{game_id[:100]}'. {suggest(game_id, game_ids())}"
+    return EpisodeError("unknown_game", message)
+
+
+@cache
+def load_game(game_id: str) -> type[Game]:
+    if game_id in BUILT_IN:
+        return BUILT_IN[game_id]
+    if game_id in plug_ins():
+        return _load_plug_in(plug_ins()[game_id])
+    raise unknown_game(game_id)
+
+
+def _load_plug_in(entry: EntryPoint) -> type[Game]:
+    try:
+        game = entry.load()
+    except Exception as error:
+        message = f"{entry.value} can't be imported: {type(error).__name__}: {error}"
+        raise EpisodeError("game_unavailable", message) from error
+    if not (isinstance(game, type) and issubclass(game, Game)):
+        message = f"{entry.value} must be a subclass of scrimmage_env.Game."
+        raise EpisodeError("game_unavailable", message)
+    if game.players not in (1, 2):
+        raise EpisodeError("game_unavailable", f"{entry.value} must be for one or two players.")
+    return game

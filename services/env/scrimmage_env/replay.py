@@ -1,0 +1,80 @@
+"""Turn an episode, which is a value, into its position, replaying as little as possible."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from scrimmage.env_wire import Split
+from scrimmage_env.game import GameOptions
+from scrimmage_env.match import Match
+from scrimmage_env.options import parse_options
+from scrimmage_env.registry import load_game
+
+
+class Task(NamedTuple):
+    """An `Episode` of a known game that is within the limits, with its options as JSON."""
+
+    options: bytes
+    split: Split
+    seed: int
+    actions: Sequence[str]
+    script: str | None = None
+
+
+@lru_cache(maxsize=256)
+def _options(game_id: str, options_json: bytes) -> GameOptions:
+    return parse_options(load_game(game_id), options_json)
+
+
+class Replayer:
+    """Keeps the most recent live matches, each under a digest of the episode that led to it."""
+
+    def __init__(
+        self,
+        capacity: int,
+        before_start: Callable[[], object] = lambda: None,
+        before_move: Callable[[], object] = lambda: None,
+    ) -> None:
+        self.matches: OrderedDict[bytes, Match] = OrderedDict()
+        self.moves_played = 0
+        self._capacity = capacity
+        self._before_start = before_start
+        self._before_move = before_move
+
+    def position(self, game_id: str, task: Task) -> dict[str, Any]:
+        options, split, seed, actions, script = task
+        parent, key = _digests(game_id, task)
+        # Taken out while in use, so that a match which fails halfway is never seen again.
+        if (match := self.matches.pop(key, None)) is not None:
+            actions = ()
+        elif (match := self.matches.pop(parent, None)) is not None:
+            actions = actions[-1:]
+        else:
+            self._before_start()
+            match = Match(load_game(game_id)(), _options(game_id, options), split, seed)
+        for action in actions:
+            self._before_move()
+            match.play(action)
+            self.moves_played += 1
+        position = match.position
+        if script is not None:
+            self._before_move()
+            position = {**position, "scripted_move": match.scripted_move(script)}
+        if not match.done:
+            self.matches[key] = match
+            if len(self.matches) > self._capacity:
+                self.matches.popitem(last=False)
+        return position
+
+
+def _digests(game_id: str, task: Task) -> tuple[bytes, bytes]:
+    """Of the episode before its last move, and of the whole."""
+    # 0xFF occurs in no UTF-8 text, so no two lists of moves are joined into the same bytes.
+    parts = [f"{game_id} {task.split} {task.seed}".encode(), task.options]
+    parts += map(str.encode, task.actions)
+    digest = blake2b(b"\xff".join(parts[:-1]), digest_size=16)
+    parent = digest.digest()
+    digest.update(b"\xff" + parts[-1])
+    return parent, digest.digest()

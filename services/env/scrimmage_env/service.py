@@ -1,0 +1,100 @@
+"""What the env does, apart from how it is asked: play, check and list."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from pydantic import JsonValue
+from pydantic_core import to_json
+
+from scrimmage.env_wire import Episode, GameCheck, GameInfo, GameQuery
+from scrimmage_env import limits
+from scrimmage_env.errors import EpisodeError
+from scrimmage_env.metrics import Metrics
+from scrimmage_env.pool import Pool
+from scrimmage_env.registry import game_ids, load_game, plug_ins, unknown_game
+from scrimmage_env.replay import Task
+from scrimmage_env.worker import refusal
+
+
+class Service:
+    def __init__(self, settings: limits.Settings) -> None:
+        self.settings = settings
+        self.metrics = Metrics()
+        self.pool = Pool(settings, self.metrics)
+        self._described: dict[str, GameInfo] = {}
+
+    async def play(self, episodes: Sequence[Episode]) -> list[bytes]:
+        """Each episode's `Position` or `Unplayable`, as JSON."""
+        results = [b""] * len(episodes)
+        tasks: dict[str, dict[int, Task]] = defaultdict(dict)
+        for index, episode in enumerate(episodes):
+            try:
+                task = _admit(episode)
+            except EpisodeError as error:
+                game = episode.game if episode.game in game_ids() else "unknown"
+                self.metrics.results.labels(game, error.code).inc()
+                results[index] = error.as_json()
+            else:
+                tasks[episode.game][index] = task
+
+        async def play_game(game_id: str, by_index: dict[int, Task]) -> None:
+            answers = await self.pool.run("play", game_id, list(by_index.values()))
+            for index, (_, result) in zip(by_index, answers, strict=True):
+                results[index] = result
+            for word, count in Counter(word for word, _ in answers).items():
+                self.metrics.results.labels(game_id, word).inc(count)
+
+        await asyncio.gather(*(play_game(*each) for each in tasks.items()))
+        return results
+
+    async def check(self, query: GameQuery) -> GameCheck:
+        """Raises `EpisodeError` if the answer can't be had just now."""
+        try:
+            task = _admit(Episode(game=query.game, options=query.options, seed=0))
+        except EpisodeError as error:
+            word, result = refusal("check", error)
+        else:
+            [(word, result)] = await self.pool.run("check", query.game, [task])
+        check = GameCheck.model_validate_json(result)
+        if word == "unavailable":
+            raise EpisodeError("unavailable", check.problems[0].message)
+        return check
+
+    async def games(self) -> list[GameInfo]:
+        return await asyncio.gather(*map(self.describe, game_ids()))
+
+    async def describe(self, game_id: str) -> GameInfo:
+        if game_id not in self._described:
+            if game_id not in plug_ins():
+                self._described[game_id] = load_game(game_id).describe(game_id)
+            else:  # a user's code runs only in a worker
+                check = await self.check(GameQuery(game=game_id))
+                reason = " ".join(problem.message for problem in check.problems)
+                broken = GameInfo(id=game_id, available=False, reason=reason)
+                self._described[game_id] = check.game or broken
+        return self._described[game_id]
+
+
+def _admit(episode: Episode) -> Task:
+    actions = episode.actions
+    if episode.game not in game_ids():
+        raise unknown_game(episode.game)
+    if not 0 <= episode.seed <= limits.MAX_SEED:
+        raise EpisodeError("over_limit", "A seed must be at least 0 and below 2**63.")
+    if len(actions) > limits.MAX_MOVES:
+        raise EpisodeError("over_limit", f"An episode has at most {limits.MAX_MOVES} moves.")
+    if actions and max(map(len, actions)) > limits.MAX_MOVE_CHARACTERS:
+        message = f"A move has at most {limits.MAX_MOVE_CHARACTERS} characters."
+        raise EpisodeError("over_limit", message)
+    options = _options_json(episode.options)
+    return Task(options, episode.split, episode.seed, actions, episode.script)
+
+
+def _options_json(options: Mapping[str, JsonValue]) -> bytes:
+    if not options:
+        return b"{}"
+    if len(encoded := to_json(options)) > limits.MAX_OPTIONS_BYTES:
+        message = f"Options take at most {limits.MAX_OPTIONS_BYTES} bytes as JSON."
+        raise EpisodeError("over_limit", message)
+    return encoded
