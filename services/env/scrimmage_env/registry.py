@@ -6,6 +6,7 @@ from importlib.metadata import EntryPoint, entry_points
 from scrimmage.errors import suggest
 from scrimmage_env.errors import EpisodeError
 from scrimmage_env.game import Game
+from scrimmage_env.games.countdown.game import Countdown
 from scrimmage_env.games.guess_the_number import GuessTheNumber
 from scrimmage_env.games.wordle import Wordle
 
@@ -13,6 +14,7 @@ ENTRY_POINT_GROUP = "scrimmage.games"
 
 BUILT_IN: dict[str, type[Game]] = {
     "wordle": Wordle,
+    "countdown": Countdown,
     "guess-the-number": GuessTheNumber,
 }
 

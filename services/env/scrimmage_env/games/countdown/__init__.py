@@ -1,0 +1,1 @@
+"""Countdown: reach a target with the given numbers and + - * /."""
