@@ -1,0 +1,181 @@
+"""`scrimmage games` and `scrimmage play`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from scrimmage.errors import ScrimmageError, suggest
+from scrimmage.text import printable
+
+if TYPE_CHECKING:
+    import httpx
+
+    from scrimmage.env_wire import Episode, GameInfo, Position
+
+EnvUrl = Annotated[str | None, typer.Option(help="A running env. Without it, one is started.")]
+
+
+def games(
+    game: Annotated[str | None, typer.Argument(help="Show this game's options.")] = None,
+    show_all: Annotated[
+        bool, typer.Option("--all", help="Include unavailable games, with the reason.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print all that the env says.")] = False,
+    env_url: EnvUrl = None,
+) -> None:
+    """List the games, or describe one."""
+    from scrimmage.env_wire import GameList
+
+    with _connect(env_url) as env:
+        listing = GameList.model_validate_json(env.get("/v1/games").raise_for_status().content)
+    by_id = {each.id: each for each in listing.data}
+    if game is not None and game not in by_id:
+        raise ScrimmageError(f"There is no game '{game}'. {suggest(game, by_id)}")
+    if as_json:
+        typer.echo((by_id[game] if game else listing).model_dump_json(indent=2))
+    elif game:
+        _show_game(by_id[game])
+    else:
+        _show_list(listing.data, show_all)
+
+
+def play(
+    game: Annotated[str, typer.Argument(help="An id from `scrimmage games`.")],
+    seed: Annotated[int | None, typer.Option(help="The puzzle. Random if left out.")] = None,
+    split: Annotated[str, typer.Option(help="train, eval or test.")] = "train",
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Set a game option: guesses=8."),
+    ] = None,
+    script: Annotated[str | None, typer.Option(help="Watch this scripted player.")] = None,
+    env_url: EnvUrl = None,
+) -> None:
+    """Play a game yourself, seeing just what a model would."""
+    from random import randrange
+
+    from scrimmage.env_wire import Episode
+
+    if split not in ("train", "eval", "test"):
+        raise ScrimmageError(f"--split takes train, eval or test, not '{split}'.")
+    seed = randrange(10**6) if seed is None else seed
+    options = dict(map(_read_option, overrides or []))
+    episode = Episode(game=game, options=options, split=split, seed=seed, script=script)
+    with _connect(env_url) as env:
+        while True:
+            position = _position(env, episode)
+            typer.echo(printable(position.observation))
+            if position.done:
+                break
+            episode.actions.append(_next_move(position))
+    for seat, result in enumerate(position.seats or [position]):
+        who = f"Player {seat}" if position.seats else "Result"
+        typer.secho(f"{who}: {result.outcome}, score {result.score:.2f}", bold=True)
+    typer.echo(f"To play it again, add --seed {seed}")
+
+
+def _read_option(override: str) -> tuple[str, Any]:
+    name, equals, value = override.partition("=")
+    if not equals:
+        raise ScrimmageError(f"--set takes KEY=VALUE, such as guesses=8, not '{override}'.")
+    try:
+        return name.strip(), json.loads(value)
+    except ValueError:
+        return name.strip(), value.strip()
+
+
+def _next_move(position: "Position") -> str:
+    prompt = f"Player {position.player}> " if position.seats else "> "
+    if position.scripted_move is not None:
+        typer.echo(prompt + printable(position.scripted_move))
+        return position.scripted_move
+    try:
+        return input(prompt).encode(errors="replace").decode()
+    except EOFError:
+        raise ScrimmageError("The input ended before the game did.") from None
+
+
+def _position(env: "httpx.Client", episode: "Episode") -> "Position":
+    from scrimmage.env_wire import PlayResponse, Unplayable
+
+    response = env.post("/v1/play", json={"episodes": [episode.model_dump(mode="json")]})
+    [result] = PlayResponse.model_validate_json(response.raise_for_status().content).results
+    if isinstance(result, Unplayable):
+        raise ScrimmageError(result.error.message)
+    return result
+
+
+@contextmanager
+def _connect(env_url: str | None) -> Iterator["httpx.Client"]:
+    from pathlib import Path
+    from tempfile import TemporaryDirectory
+
+    import httpx
+    from pydantic import ValidationError
+
+    from scrimmage.local_services import local_env
+
+    with ExitStack() as stack:
+        url = env_url
+        if url is None:
+            folder = Path(stack.enter_context(TemporaryDirectory()))
+            url = stack.enter_context(local_env(folder / "env.log")).url
+        try:
+            with httpx.Client(base_url=url, timeout=120, trust_env=bool(env_url)) as env:
+                yield env
+        except (httpx.HTTPError, httpx.InvalidURL, ValidationError) as error:
+            reason = str(error).partition("\n")[0]
+            raise ScrimmageError(f"No Scrimmage env answers at {url}: {reason}") from None
+
+
+def _show_list(listed: list["GameInfo"], show_all: bool) -> None:
+    shown = [game for game in listed if game.available or show_all]
+    rows = [
+        (game.id, str(game.players), game.description)
+        if game.available
+        else (game.id, "", f"Unavailable. {game.reason}")
+        for game in shown
+    ]
+    _show_table(("Game", "Players", "About"), rows)
+    if hidden := len(listed) - len(shown):
+        typer.echo(f"{hidden} more are unavailable. Add --all to see why.")
+
+
+def _show_game(game: "GameInfo") -> None:
+    facts = {
+        game.id: game.description,
+        "Unavailable": game.reason,
+        "Players": str(game.players),
+        "Held-out puzzles": "yes" if game.held_out else "no",
+        "Signals": ", ".join(game.signals),
+        "Scripted players": ", ".join(game.scripts),
+    }
+    typer.echo(printable("\n".join(f"{name}: {fact}" for name, fact in facts.items() if fact)))
+    rows = [
+        (name, json.dumps(option.get("default")), _range(option), option.get("description", ""))
+        for name, option in game.options_schema.get("properties", {}).items()
+    ]
+    if rows:
+        _show_table(("Option", "Default", "Range", "Meaning"), rows)
+
+
+def _range(option: dict[str, Any]) -> str:
+    option = option.get("anyOf", [option])[0]
+    if "minimum" in option and "maximum" in option:
+        return f"{option['minimum']} to {option['maximum']}"
+    return ", ".join(map(str, option.get("enum", [])))
+
+
+def _show_table(headings: tuple[str, ...], rows: list[Any]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table.columns[0].no_wrap = True
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console().print(table)
