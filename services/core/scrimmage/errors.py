@@ -35,3 +35,11 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if not names:
         return "There are none to choose from."
     return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else '.'}"
+
+
+def model_load_advice(model: str, error: Exception) -> str:
+    cause = str(error).strip().partition("\n")[0]
+    return (
+        f"The model {model} can't be loaded. Check its name, that this machine can download it, "
+        f"and that HF_TOKEN is set if it is gated. The cause: {cause}"
+    )

@@ -41,19 +41,28 @@ def require_extra(extra: str, library: str) -> None:
         )
 
 
-def exit_with_parent() -> None:
-    """Call at start-up: a program started by `running` then ends even if its parent is killed."""
+def exit_with_parent(across_exec: bool = False) -> None:
+    """Call at start-up: a program started by `running` then ends even if its parent is killed.
+
+    The watcher is a thread, or a forked process for a program that is about to `exec`.
+    """
     if (parent := os.environ.pop(PARENT_VARIABLE, None)) is None:
         return
+    program = psutil.Process()
 
     def watch() -> None:
-        while os.getppid() == int(parent):
-            time.sleep(0.5)
+        with suppress(psutil.NoSuchProcess):
+            while program.ppid() == int(parent):
+                time.sleep(0.5)
         os.killpg(0, signal.SIGTERM)
         time.sleep(STOP_GRACE_SECONDS)
         os.killpg(0, signal.SIGKILL)
 
-    threading.Thread(target=watch, daemon=True).start()
+    if not across_exec:
+        threading.Thread(target=watch, daemon=True).start()
+    elif os.fork() == 0:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        watch()
 
 
 def stop_process_group(leader: int, grace: float = STOP_GRACE_SECONDS) -> None:

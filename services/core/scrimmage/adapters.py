@@ -1,0 +1,80 @@
+"""The folder of adapters that trainers write and sampler replicas pull from by name."""
+
+import logging
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import httpx
+
+from scrimmage.spec import JobSpec
+
+SAMPLER_KEY_VARIABLE = "SCRIMMAGE_SAMPLER_API_KEY"
+ADAPTER_CONFIG = "adapter_config.json"
+ADAPTER_WEIGHTS = "adapter_model.safetensors"
+
+logger = logging.getLogger(__name__)
+
+
+def sampler_headers() -> dict[str, str]:
+    key = os.environ.get(SAMPLER_KEY_VARIABLE)
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+def slots_needed(spec: JobSpec) -> int:
+    """The versions that may be sampling, the one being published, and one under evaluation."""
+    return spec.training.max_staleness + 2 + bool(spec.evaluation.episodes)
+
+
+def release_adapters(adapters_dir: Path, prefix: str, replicas_url: str) -> bool:
+    """Release every adapter whose name starts with `prefix`. False means try again later."""
+    names = [path.name for path in adapters_dir.glob("*") if path.name.startswith(prefix)]
+    return release_named_adapters(adapters_dir, names, replicas_url)
+
+
+def release_named_adapters(adapters_dir: Path, names: list[str], replicas_url: str) -> bool:
+    """Unload on every replica, and only then delete.
+
+    vLLM dies when asked for an adapter that it has registered but can no longer read.
+    """
+    if not names:
+        return True
+    try:
+        with httpx.Client(headers=sampler_headers(), timeout=30) as client:
+            for replica in replica_urls(replicas_url):
+                _unload(client, replica, names)
+    except (OSError, httpx.HTTPError) as error:
+        logger.warning("Adapters are kept until every replica has unloaded them: %r", error)
+        return False
+    for name in names:
+        shutil.rmtree(adapters_dir / name, ignore_errors=True)
+    return True
+
+
+def replica_urls(url: str) -> list[str]:
+    """One URL for each address of the host: a headless Service's name gives every replica."""
+    parsed = httpx.URL(url)
+    if parsed.scheme == "https":
+        return [url]  # a certificate vouches for the name, not for its addresses
+    found = socket.getaddrinfo(parsed.host, None, type=socket.SOCK_STREAM)
+    addresses = sorted({str(address[0]) for *_, address in found})
+    return [str(parsed.copy_with(host=address)).rstrip("/") for address in addresses]
+
+
+def _unload(client: httpx.Client, replica: str, names: list[str]) -> None:
+    for name in names:
+        try:
+            response = client.post(f"{replica}/v1/unload_lora_adapter", json={"lora_name": name})
+        except httpx.ConnectError as error:
+            if _was_refused(error):
+                return  # nothing listens there, so nothing holds the adapter
+            raise
+        if response.status_code != httpx.codes.NOT_FOUND:
+            response.raise_for_status()
+
+
+def _was_refused(error: BaseException | None) -> bool:
+    while error is not None and not isinstance(error, ConnectionRefusedError):
+        error = error.__cause__ or error.__context__
+    return error is not None

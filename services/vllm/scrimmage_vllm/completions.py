@@ -1,0 +1,116 @@
+"""Turn completion requests into generations, and generations into vLLM's replies."""
+
+import asyncio
+import random
+import time
+import uuid
+from collections import OrderedDict
+from typing import Any
+
+from transformers import AutoTokenizer
+
+from scrimmage_vllm.cached_model import CachedModel
+from scrimmage_vllm.engine import Engine, Generation
+from scrimmage_vllm.lora import Adapter, read_adapter
+from scrimmage_vllm.options import Options
+from scrimmage_vllm.protocol import CompletionRequest, RequestError
+
+LOWEST_LOGPROB = -9999.0  # JSON has no -inf, and vLLM sends this
+
+
+class Completions:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._model = CachedModel(options.model, options.dtype, options.cache_gib)
+        self._tokenizer = AutoTokenizer.from_pretrained(options.model)
+        self._base = Adapter({})
+        self._adapters: OrderedDict[str, Adapter] = OrderedDict()
+        self.engine = Engine(self._model)
+        self.max_model_len: int = min(
+            options.max_model_len or self._model.config.max_position_embeddings,
+            self._model.capacity,
+        )
+
+    def models(self) -> list[dict[str, Any]]:
+        base = self._options.model
+        return [
+            {"id": base, "object": "model", "parent": None, "max_model_len": self.max_model_len},
+            *({"id": name, "object": "model", "parent": base} for name in self._adapters),
+        ]
+
+    def unload(self, name: str) -> None:
+        if name not in self._adapters:
+            raise RequestError(404, f"The lora adapter '{name}' cannot be found.")
+        self.engine.forget(self._adapters.pop(name))
+
+    async def complete(self, request: CompletionRequest) -> dict[str, Any]:
+        if (size := len(request.prompt) + request.max_tokens) > self.max_model_len:
+            limit = f"This model's maximum context length is {self.max_model_len} tokens"
+            raise RequestError(400, f"{limit}, and the request needs {size}.")
+        if max(request.prompt) >= self._model.config.vocab_size:
+            raise RequestError(400, f"Token id {max(request.prompt)} is out of vocabulary.")
+        eos = [] if request.ignore_eos else [self._tokenizer.eos_token_id]
+        generation = Generation(
+            request,
+            self._adapter(request.model),
+            stop_ids={*request.stop_token_ids, *eos},
+            tokens=list(request.prompt),
+            rng=random.Random(request.seed),
+        )
+        self.engine.submit(generation)
+        await asyncio.wrap_future(generation.done)
+        return self._reply(generation)
+
+    def _adapter(self, name: str) -> Adapter:
+        options = self._options
+        if name == options.model:
+            return self._base
+        if name not in self._adapters:
+            self._adapters[name] = read_adapter(
+                options.adapters_dir, name, options.model, options.max_lora_rank, self._model.layers
+            )
+            if len(self._adapters) > 2 * options.max_loras:
+                self.unload(next(iter(self._adapters)))
+        self._adapters.move_to_end(name)
+        return self._adapters[name]
+
+    def _reply(self, generation: Generation) -> dict[str, Any]:
+        request = generation.request
+        prompt_length = len(request.prompt)
+        sampled = generation.tokens[prompt_length:]
+
+        def label(token: int) -> str:
+            as_id = request.return_tokens_as_token_ids
+            return f"token_id:{token}" if as_id else str(self._tokenizer.decode(token))
+
+        logprobs = None
+        if request.logprobs is not None:
+            logprobs = {
+                "tokens": [label(token) for token in sampled],
+                "token_logprobs": generation.logprobs,
+                "top_logprobs": [
+                    {label(token): max(value, LOWEST_LOGPROB) for token, value in top.items()}
+                    for top in generation.top_logprobs
+                ],
+            }
+        spoken = sampled[:-1] if generation.stopped else sampled
+        choice = {
+            "index": 0,
+            "text": self._tokenizer.decode(spoken, skip_special_tokens=True),
+            "token_ids": sampled if request.return_token_ids else None,
+            "logprobs": logprobs,
+            "finish_reason": "stop" if generation.stopped else "length",
+        }
+        return {
+            "id": f"cmpl-{uuid.uuid4().hex}",
+            "object": "text_completion",
+            "created": int(time.time()),
+            "model": request.model,
+            "choices": [choice],
+            "usage": {
+                "prompt_tokens": prompt_length,
+                "completion_tokens": len(sampled),
+                "total_tokens": len(generation.tokens),
+                "prompt_tokens_details": {"cached_tokens": prompt_length - generation.computed},
+            },
+        }

@@ -1,0 +1,141 @@
+"""Continuous batching: each round advances every running request by a token."""
+
+import logging
+import queue
+import random
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import torch
+
+from scrimmage_vllm.cached_model import CachedModel, Run
+from scrimmage_vllm.lora import Adapter
+from scrimmage_vllm.prefix_cache import PrefixCache
+from scrimmage_vllm.protocol import CompletionRequest
+
+MAX_RUNNING = 256
+MAX_TOKENS_PER_ROUND = 1024
+# A round reads all the weights however few tokens it has, so an idle engine lets a burst arrive.
+GATHER_SECONDS = 0.01
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class Generation:
+    request: CompletionRequest
+    adapter: Adapter
+    stop_ids: set[int]
+    tokens: list[int]
+    """The prompt, then what has been sampled."""
+    rng: random.Random
+    done: Future[None] = field(default_factory=Future)
+    path: list[int] = field(default_factory=list)
+    logprobs: list[float] = field(default_factory=list)
+    top_logprobs: list[dict[int, float]] = field(default_factory=list)
+    computed: int = 0
+
+    @property
+    def size(self) -> int:
+        return len(self.request.prompt) + self.request.max_tokens
+
+    @property
+    def stopped(self) -> bool:
+        return self.tokens[-1] in self.stop_ids
+
+
+class Engine:
+    """Only the engine's own thread touches the model and the cache."""
+
+    def __init__(self, model: CachedModel) -> None:
+        self._model = model
+        self._cache = PrefixCache(model.capacity)
+        self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._unloaded: list[Adapter] = []
+        self.waiting: deque[Generation] = deque()
+        self.running: list[Generation] = []
+        self.rounds = 0
+        threading.Thread(target=self._serve, name="engine", daemon=True).start()
+
+    def submit(self, generation: Generation) -> None:
+        self._inbox.put(lambda: self.waiting.append(generation))
+
+    def forget(self, adapter: Adapter) -> None:
+        """Free an adapter's part of the cache, once its last request has finished."""
+        self._inbox.put(lambda: self._unloaded.append(adapter))
+
+    @torch.inference_mode()
+    def _serve(self) -> None:
+        while True:
+            if not self.running and not self.waiting:
+                self._inbox.get()()
+                time.sleep(GATHER_SECONDS)
+            while not self._inbox.empty():
+                self._inbox.get()()
+            try:
+                self._admit()
+                self._advance()
+            except Exception as error:
+                logger.exception("A round failed")
+                self._cache.clear()  # its new slots were never filled
+                for generation in self.running:
+                    with suppress(InvalidStateError):
+                        generation.done.set_exception(error)
+            self.running = [each for each in self.running if not each.done.done()]
+
+    def _admit(self) -> None:
+        in_use = {each.adapter for each in (*self.running, *self.waiting)}
+        for adapter in set(self._unloaded) - in_use:
+            self._cache.forget(adapter.root)
+            self._unloaded.remove(adapter)
+        # Room is reserved as if nothing were shared, so a running request never runs out.
+        room = self._cache.capacity - sum(each.size for each in self.running)
+        while self.waiting and len(self.running) < MAX_RUNNING and self.waiting[0].size <= room:
+            self.running.append(self.waiting.popleft())
+            room -= self.running[-1].size
+
+    def _advance(self) -> None:
+        self._cache.protect(each.path for each in self.running)
+        runs = []
+        budget = MAX_TOKENS_PER_ROUND
+        for each in self.running:
+            if new := self._cache.extend(each.adapter.root, each.path, each.tokens, budget):
+                end = len(each.path)
+                runs.append(Run(each.adapter, each.tokens[end - new : end], each.path))
+                each.computed += 0 if each.logprobs else new
+                budget -= new
+        if runs:
+            self._model.compute(runs)
+            self.rounds += 1
+        if ready := [each for each in self.running if len(each.path) == len(each.tokens)]:
+            self._sample(ready)
+
+    def _sample(self, ready: list[Generation]) -> None:
+        # The episodes of a group often stand at the same token, and share one row.
+        sharing: dict[tuple[int, float], list[Generation]] = {}
+        for each in ready:
+            sharing.setdefault((each.path[-1], each.request.temperature), []).append(each)
+        all_logits = self._model.logits([slot for slot, _ in sharing])
+        for logits, ((_, temperature), members) in zip(all_logits, sharing.items(), strict=True):
+            logprobs = (logits / (temperature or 1)).log_softmax(0)
+            cumulative = logprobs.exp().cumsum(0, dtype=torch.float64)
+            top = logprobs.topk(max(each.request.logprobs or 1 for each in members))
+            likeliest = list(zip(top.indices.tolist(), top.values.tolist(), strict=True))
+            for each in members:
+                draw = each.rng.random() * float(cumulative[-1])
+                token = (
+                    int(torch.searchsorted(cumulative, draw)) if temperature else likeliest[0][0]
+                )
+                logprob = float(logprobs[token])
+                each.tokens.append(token)
+                each.logprobs.append(logprob)
+                alternatives = dict(likeliest[: each.request.logprobs or 0])
+                each.top_logprobs.append({token: logprob} | alternatives)
+                if each.stopped or len(each.tokens) == each.size:
+                    with suppress(InvalidStateError):  # the caller has gone
+                        each.done.set_result(None)

@@ -1,0 +1,52 @@
+"""The `vllm serve` flags and variables that correct training depends on."""
+
+import os
+from pathlib import Path
+
+from scrimmage.adapters import SAMPLER_KEY_VARIABLE
+from scrimmage_vllm.options import Options
+
+VLLM_LORA_RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
+GPU_DEVICES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
+
+
+def vllm_command(options: Options) -> list[str]:
+    rank = min((r for r in VLLM_LORA_RANKS if r >= options.max_lora_rank), default=512)
+    on_cpu = not any(Path(device).exists() for device in GPU_DEVICES)
+    flags: dict[str, object] = {
+        "--host": options.host,
+        "--port": options.port,
+        # The trainer computes in float32 on a CPU.
+        "--dtype": "float32" if on_cpu and options.dtype == "auto" else options.dtype,
+        "--max-model-len": options.max_model_len,
+        "--gpu-memory-utilization": None if on_cpu else options.gpu_memory_utilization,
+        "--max-lora-rank": rank,
+        "--max-loras": options.max_loras,
+        "--max-cpu-loras": 2 * options.max_loras,
+    }
+    return [
+        *("vllm", "serve", options.model),
+        *(str(part) for flag in flags.items() if flag[1] is not None for part in flag),
+        "--enable-prefix-caching",
+        # On a CPU, a seeded request with chunked prefill kills the engine.
+        *(["--no-enable-chunked-prefill"] if on_cpu else []),
+        *options.vllm_flags,
+        # These come last, so that they win over an operator's flags.
+        "--enable-lora",
+        # Otherwise the model's generation_config.json fills in what a request leaves out.
+        *("--generation-config", "vllm"),
+        # Log-probabilities after temperature: the distribution that was sampled from.
+        *("--logprobs-mode", "processed_logprobs"),
+    ]
+
+
+def vllm_environment(options: Options) -> dict[str, str]:
+    key = os.environ.get(SAMPLER_KEY_VARIABLE)
+    return {
+        "VLLM_ALLOW_RUNTIME_LORA_UPDATING": "1",
+        "VLLM_PLUGINS": "lora_filesystem_resolver",
+        "VLLM_LORA_RESOLVER_CACHE_DIR": str(options.adapters_dir.resolve()),
+        "VLLM_NO_USAGE_STATS": "1",
+        # In the environment, since a flag would show in `ps` and in vLLM's log.
+        **({"VLLM_API_KEY": key} if key else {}),
+    }

@@ -1,0 +1,51 @@
+"""The sampler's command line."""
+
+import argparse
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Options:
+    model: str
+    adapters_dir: Path
+    host: str
+    port: int
+    engine: str
+    max_lora_rank: int
+    max_loras: int
+    max_model_len: int | None
+    dtype: str
+    gpu_memory_utilization: float | None
+    cache_gib: float
+    print_command: bool
+    vllm_flags: list[str]
+
+
+def parse_options(arguments: list[str]) -> Options:
+    parser = argparse.ArgumentParser(
+        prog="python -m scrimmage_vllm",
+        description="Serve a model to Scrimmage's trainers. Other flags go to `vllm serve`.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("--model", required=True, help="exactly as jobs name it")
+    add("--adapters-dir", required=True, type=Path, help="the folder that trainers publish to")
+    add("--host", default="127.0.0.1")
+    add("--port", type=int, default=8000)
+    add(
+        "--engine",
+        choices=["auto", "vllm", "transformers"],
+        default=os.environ.get("SCRIMMAGE_SAMPLER_ENGINE", "auto"),
+        help="auto is vLLM if `vllm` is on PATH",
+    )
+    add("--max-lora-rank", type=int, default=64)
+    add("--max-loras", type=int, default=8, help="adapters in one batch")
+    add("--max-model-len", type=int, help="tokens in an episode (default: the model's limit)")
+    add("--dtype", choices=["auto", "float32", "bfloat16", "float16"], default="auto")
+    add("--gpu-memory-utilization", type=float, help="vLLM's share of the GPU")
+    add("--cache-gib", type=float, default=1.5, help="the transformers engine's KV cache")
+    add("--print-command", action="store_true", help="print vLLM's command as JSON and exit")
+    known, others = parser.parse_known_args(arguments)
+    return Options(**vars(known), vllm_flags=[flag for flag in others if flag != "--"])

@@ -1,0 +1,86 @@
+"""The transformers engine's HTTP routes."""
+
+import os
+import secrets
+from typing import Any
+
+import uvicorn
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
+from transformers.utils.logging import disable_progress_bar
+
+from scrimmage.adapters import SAMPLER_KEY_VARIABLE
+from scrimmage.errors import ScrimmageError, model_load_advice
+from scrimmage_vllm.completions import Completions
+from scrimmage_vllm.options import Options
+from scrimmage_vllm.protocol import CompletionRequest, RequestError, UnloadRequest
+
+
+def create_app(completions: Completions, api_key: str | None) -> FastAPI:
+    async def check_key(request: Request) -> None:
+        given = request.headers.get("authorization", "")
+        if api_key and not secrets.compare_digest(given.encode(), f"Bearer {api_key}".encode()):
+            raise RequestError(401, "Unauthorized")
+
+    app = FastAPI(title="Scrimmage sampler", openapi_url=None)
+    v1 = APIRouter(prefix="/v1", dependencies=[Depends(check_key)])
+    engine = completions.engine
+    registry = CollectorRegistry()
+    Gauge(
+        "scrimmage_sampler_requests_running", "Requests in the batch.", registry=registry
+    ).set_function(lambda: len(engine.running))
+    Gauge(
+        "scrimmage_sampler_requests_waiting", "Requests waiting for room.", registry=registry
+    ).set_function(lambda: len(engine.waiting))
+
+    @v1.post("/completions")
+    async def complete(request: CompletionRequest) -> Response:
+        return JSONResponse(await completions.complete(request))
+
+    @v1.get("/models")
+    async def models() -> dict[str, Any]:
+        return {"object": "list", "data": completions.models()}
+
+    @v1.post("/unload_lora_adapter")
+    async def unload(request: UnloadRequest) -> Response:
+        completions.unload(request.lora_name)
+        return Response()
+
+    @app.get("/health")
+    async def health() -> Response:
+        return Response()
+
+    @app.get("/metrics")
+    async def metrics() -> Response:
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+    @app.exception_handler(RequestError)
+    async def refuse(_: Request, error: RequestError) -> Response:
+        return JSONResponse({"error": {"message": str(error), "code": error.status}}, error.status)
+
+    @app.exception_handler(RequestValidationError)
+    async def refuse_invalid(request: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"][1:2]))
+        return await refuse(request, RequestError(400, f"{field}: {first['msg']}"))
+
+    app.include_router(v1)
+    return app
+
+
+def serve(options: Options) -> None:
+    disable_progress_bar()
+    try:
+        completions = Completions(options)
+    except (OSError, ValueError) as error:
+        raise ScrimmageError(model_load_advice(options.model, error)) from error
+    uvicorn.run(
+        create_app(completions, os.environ.get(SAMPLER_KEY_VARIABLE)),
+        host=options.host,
+        port=options.port,
+        access_log=False,
+        timeout_keep_alive=120,
+        timeout_graceful_shutdown=2,
+    )
