@@ -39,6 +39,7 @@ class Totals(Stored):
     """Sampled tokens left out of the loss because their importance ratio was out of bounds."""
     tied_groups: int = 0
     stale_episodes: int = 0
+    """Episodes played by an older adapter than the one that trained on them."""
     failed_episodes: int = 0
     """Episodes dropped because the game raised or hung. They are never scored."""
 

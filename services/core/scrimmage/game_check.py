@@ -11,7 +11,10 @@ def check_job(spec: JobSpec, env_url: str) -> GameInfo:
     """Raises `JobError` for a bad job, and `httpx.HTTPError` if the env can't be asked."""
     query = GameQuery(game=spec.game.id, options=spec.game.options)
     response = httpx.post(f"{env_url}/v1/games/check", json=query.model_dump(), timeout=60)
-    check = GameCheck.model_validate_json(response.raise_for_status().content)
+    return accepted_game(spec, GameCheck.model_validate_json(response.raise_for_status().content))
+
+
+def accepted_game(spec: JobSpec, check: GameCheck) -> GameInfo:
     if check.game is None:
         raise JobError(Problem(f"game.{each.field}", each.message) for each in check.problems)
     check_job_fits_game(spec, check.game)
@@ -38,3 +41,10 @@ def check_job_fits_game(spec: JobSpec, game: GameInfo) -> None:
         problems.append(Problem("warm_start.script", message))
     if problems:
         raise JobError(problems)
+
+
+def is_openenv(url: str) -> bool:
+    """Whether this is an OpenEnv server and not our env, which lists its games."""
+    if url.startswith(("ws://", "wss://")):
+        return True
+    return httpx.get(f"{url}/v1/games", timeout=60).status_code == httpx.codes.NOT_FOUND

@@ -19,13 +19,19 @@ def read_job_file(path: Path, overrides: list[str]) -> dict[str, Any]:
             raw = file.read(MAX_JOB_BYTES + 1)
     except OSError as error:
         raise _refusal(f"Can't read {path}: {error.strerror}.") from None
-    if len(raw) > MAX_JOB_BYTES:
-        raise _refusal(f"{path} is over {MAX_JOB_BYTES // 1024} KiB, the limit for a job.")
-    data = _parse_json(raw, path) if path.suffix.lower() == ".json" else _parse_yaml(raw, path)
-    if not isinstance(data, dict):
-        raise _refusal(f"{path} should hold keys and values, at the least `game: wordle`.")
+    data = parse_job_text(raw, str(path), as_json=path.suffix.lower() == ".json")
     for override in overrides:
         _apply_override(data, override)
+    return data
+
+
+def parse_job_text(raw: bytes, source: str, *, as_json: bool) -> dict[str, Any]:
+    """`source` names the text in errors."""
+    if len(raw) > MAX_JOB_BYTES:
+        raise _refusal(f"{source} is over {MAX_JOB_BYTES // 1024} KiB, the limit for a job.")
+    data = _parse_json(raw, source) if as_json else _parse_yaml(raw, source)
+    if not isinstance(data, dict):
+        raise _refusal(f"{source} should hold keys and values, at the least `game: wordle`.")
     return data
 
 
@@ -33,7 +39,7 @@ def _refusal(message: str, field: str = "") -> JobError:
     return JobError([Problem(field, message)])
 
 
-def _parse_json(raw: bytes, path: Path) -> object:
+def _parse_json(raw: bytes, source: str) -> object:
     def without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
         mapping: dict[str, object] = {}
         for key, value in pairs:
@@ -45,10 +51,10 @@ def _parse_json(raw: bytes, path: Path) -> object:
     try:
         return json.loads(raw, object_pairs_hook=without_duplicates)
     except (ValueError, RecursionError) as error:
-        raise _refusal(f"{path} isn't valid JSON: {error}") from None
+        raise _refusal(f"{source} isn't valid JSON: {error}") from None
 
 
-def _parse_yaml(raw: bytes, source: object) -> object:
+def _parse_yaml(raw: bytes, source: str) -> object:
     """YAML 1.2, in which `1e-5` is a number and a duplicate key is an error."""
     try:
         depth = 0

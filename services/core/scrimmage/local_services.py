@@ -43,6 +43,8 @@ def local_sampler(
     command = module_command(
         "scrimmage_vllm",
         *(f"--model={model}", "--adapters-dir", adapters_dir),
+        # On one machine the trainer needs the rest of the GPU.
+        *("--gpu-memory-utilization", 0.35),
         *("--host", "127.0.0.1", "--port", port, *arguments),
     )
     with running("sampler", command, log, compute_environment()) as child:

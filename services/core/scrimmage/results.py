@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from scrimmage.env_wire import Outcome, Split
 
 Stage = Literal["base", "warm_start", "train", "final"]
+StopReason = Literal["completed", "solved", "converged"]
 Interval = tuple[float, float]
 
 
@@ -79,7 +80,8 @@ class Result(Stored):
     """The steps that were run."""
     best_step: int
     """The step of the delivered adapter."""
-    stop_reason: Literal["completed", "solved"]
+    stop_reason: StopReason
+    """`solved` and `converged` stopped early, as groups kept tying: all won, or most did."""
     evaluations: list[EvaluationResult]
     gain: dict[str, Gain]
     """`final_over_base`, `warm_start_over_base` and `final_over_warm_start`, where both ran."""

@@ -45,11 +45,14 @@ def new_job_id() -> str:
 def write_atomically(path: Path, text: str) -> None:
     """A reader sees the old file or the new one, never part of one."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    with partial.open("w", encoding="utf-8") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with partial.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,11 @@ class AttemptFolder:
     @property
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
+
+    @property
+    def heartbeat(self) -> Path:
+        """Touched whenever the trainer's work advances."""
+        return self.path / "heartbeat"
 
     def create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -101,6 +109,11 @@ class RunFolder:
     @property
     def adapter(self) -> Path:
         return self.path / "adapter"
+
+    @property
+    def initial_adapter(self) -> Path:
+        """Training starts from this adapter, if the folder exists."""
+        return self.path / "initial-adapter"
 
     def write_job(self, job: StoredJob) -> None:
         self.path.mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,7 @@ from scrimmage.errors import JobError, Problem, suggest
 from scrimmage.job_file import read_job_file
 
 DEFAULT_MODEL = "Qwen/Qwen3-1.7B"
-DEFAULT_REWARDS = {"win": 1.0, "score": 0.3, "invalid": -0.1}
+DEFAULT_REWARDS = {"win": 1.0, "score": 0.3, "invalid": -0.1, "forfeit": -0.1}
 OUTCOME_REWARDS = ("win", "draw", "loss", "forfeit")
 BUILT_IN_REWARDS = (*OUTCOME_REWARDS, "score", "invalid")
 MAX_LORA_RANK = 256
@@ -164,6 +164,10 @@ class JobSpec(Section):
     """The game: its id alone, or `id` and `options`."""
     seed: Count = Field(default=0, ge=0, lt=2**31)
     """Decides the training puzzles, the adapter's initial weights and the sampling."""
+    priority: Count = Field(default=0, ge=-100, le=100)
+    """In the service's queue, higher goes first."""
+    init_from: str | None = Field(default=None, pattern=r"^job-[0-9a-f]{12}$")
+    """The id of a job that succeeded on the same service. Training starts from its adapter."""
     warm_start: WarmStart = WarmStart()
     training: Training = Training()
     sampling: Sampling = Sampling()
@@ -213,7 +217,8 @@ def describe_error(error: Mapping[str, Any]) -> Problem:
     elif error["type"] in ("model_type", "model_attributes_type"):
         message = "Should be a mapping of keys to values."
     elif error["type"] == "string_pattern_mismatch":
-        message = "Should be one line of printable text."
+        wanted = "a job's id" if path == ["init_from"] else "one line of printable text"
+        message = f"Should be {wanted}."
     return Problem(".".join(path), message)
 
 

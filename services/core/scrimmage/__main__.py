@@ -1,0 +1,3 @@
+from scrimmage.cli.main import main
+
+main()

@@ -1,0 +1,33 @@
+"""The `scrimmage` command."""
+
+import signal
+import sys
+
+import typer
+
+from scrimmage.cli import games, remote, train, up
+from scrimmage.errors import ScrimmageError
+from scrimmage.text import printable
+
+app = typer.Typer(
+    help="Train language models by having them play text games.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (train.train, train.validate, *up.COMMANDS, games.games, games.play):
+    app.command(rich_help_panel="On this machine")(command)
+for command in remote.COMMANDS:
+    app.command(rich_help_panel="On a service")(command)
+
+
+def main() -> None:
+    # Being terminated or hung up on then stops child processes in order, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # it is ignored under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    try:
+        app(prog_name="scrimmage")
+    except ScrimmageError as error:
+        sys.exit(f"Error: {printable(str(error))}")

@@ -1,0 +1,136 @@
+"""Run a job on this machine: the trainer, with an env and a sampler unless given running ones."""
+
+import fcntl
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import httpx
+
+from scrimmage.errors import JobError, Problem, ScrimmageError
+from scrimmage.events import Event, Finished, Warned
+from scrimmage.game_check import check_job, is_openenv
+from scrimmage.local_services import compute_environment, local_env, local_sampler, trainer_command
+from scrimmage.processes import Child, require_extra, running
+from scrimmage.run_folder import EventCursor, RunFolder, StoredJob, new_job_id
+from scrimmage.spec import JobSpec
+
+# These bound memory or patience, and a run that failed over them may resume with others.
+ADJUSTABLE = {"token_budget", "gradient_checkpointing", "checkpoint_every", "max_tied_groups"}
+
+
+@contextmanager
+def local_run(
+    spec: JobSpec,
+    run: RunFolder,
+    env_url: str | None = None,
+    sampler_url: str | None = None,
+    adapters_dir: Path | None = None,
+) -> Iterator[Iterator[Event]]:
+    """Yields the new attempt's events as they happen: none, if the run had already finished."""
+    if sampler_url and not adapters_dir:
+        raise ScrimmageError("--vllm-server-url needs --adapters-dir: the folder that it reads.")
+    if spec.init_from and not run.initial_adapter.exists():
+        advice = (
+            f"Only a service knows jobs by id. Here, copy the adapter to {run.initial_adapter}."
+        )
+        raise JobError([Problem("init_from", advice)])
+    require_extra("trainer", "trl")
+    with ExitStack() as stack:
+        env_url, helpers = stack.enter_context(checked_env(spec, env_url))
+        stack.enter_context(_claim(run, spec))
+        if run.result_file.exists():
+            yield iter(())
+            return
+        attempt = run.attempt(max((each.number for each in run.attempts()), default=0) + 1)
+        attempt.create()
+        if adapters_dir is None:
+            adapters_dir = run.path / ".adapters"
+            stack.callback(shutil.rmtree, adapters_dir, ignore_errors=True)
+        if sampler_url is None:
+            rank = ("--max-lora-rank", spec.training.lora.rank)
+            log = attempt.path / "sampler.log"
+            sampler = stack.enter_context(local_sampler(spec.model, adapters_dir, log, *rank))
+            sampler_url, helpers = sampler.url, [*helpers, sampler.child]
+        command = trainer_command(run.path, attempt.number, env_url, sampler_url, adapters_dir)
+        trainer = stack.enter_context(
+            running("trainer", command, attempt.log, compute_environment())
+        )
+        yield _watch(run, attempt.number, trainer, helpers)
+
+
+@contextmanager
+def checked_env(spec: JobSpec, url: str | None) -> Iterator[tuple[str, list[Child]]]:
+    """An env that has accepted the job's game, and its process if it is ours."""
+    with ExitStack() as stack:
+        children = []
+        if url is None:
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            server = stack.enter_context(local_env(scratch / "env.log"))
+            url, children = server.url, [server.child]
+        url = url.rstrip("/")
+        try:
+            if children or not is_openenv(url):
+                check_job(spec, url)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise ScrimmageError(f"Can't use the env at {url}: {error}") from None
+        yield url, children
+
+
+@contextmanager
+def _claim(run: RunFolder, spec: JobSpec) -> Iterator[None]:
+    """Hold the folder against a second `scrimmage train`, and store the job in it."""
+    try:
+        run.path.mkdir(parents=True, exist_ok=True)
+        lock = (run.path / ".lock").open("w")
+    except OSError as error:
+        raise ScrimmageError(f"Can't write to {run.path}: {error.strerror}.") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ScrimmageError(f"Another job is running in {run.path}.") from None
+        job_id = _existing_job_id(run, spec) or new_job_id()
+        if not run.result_file.exists():
+            run.write_job(StoredJob(id=job_id, spec=spec))
+        yield
+
+
+def _existing_job_id(run: RunFolder, spec: JobSpec) -> str | None:
+    elsewhere = "Choose another --output-dir, or delete that folder."
+    if not run.job_file.exists():
+        if run.adapter.exists() or run.result_file.exists():
+            raise ScrimmageError(f"{run.path} holds files that a run would replace. {elsewhere}")
+        return None
+    try:
+        stored = run.read_job()
+    except ValueError:
+        raise ScrimmageError(f"{run.job_file} isn't a run's record. {elsewhere}") from None
+    old, new = (each.model_dump(exclude={"training": ADJUSTABLE}) for each in (stored.spec, spec))
+    has_work = run.result_file.exists() or any(run.path.glob("attempts/*/checkpoints/*"))
+    if has_work and (changed := [key for key in new if new[key] != old[key]]):
+        raise ScrimmageError(
+            f"{run.path} holds a run of another job: its {', '.join(changed)} differs. {elsewhere}"
+        )
+    return stored.id
+
+
+def _watch(run: RunFolder, attempt: int, trainer: Child, helpers: list[Child]) -> Iterator[Event]:
+    cursor = EventCursor(attempt)
+    last: Event | None = None
+    while True:
+        exited = trainer.process.poll() is not None
+        for cursor, last in run.events(cursor):  # noqa: B007, B020
+            yield last
+        if exited:
+            break
+        for helper in helpers:
+            helper.check_alive()
+        time.sleep(0.2)
+    if isinstance(last, Warned) and last.code == "interrupted":
+        raise ScrimmageError(f"{last.message}\nRun the same command again to resume.")
+    if not isinstance(last, Finished):
+        trainer.check_alive()

@@ -1,0 +1,48 @@
+"""An event loop on a thread of its own, so that episodes are played while the model trains."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
+
+import aiohttp
+
+T = TypeVar("T")
+
+
+class Background:
+    def __init__(self, check: Callable[[], None]) -> None:
+        """`check` is called while waiting, and raises to give up."""
+        self._check = check
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, name="episodes", daemon=True).start()
+        self.session = self.start(self._open()).result()
+
+    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def wait(self, future: Future[T]) -> T:
+        while not wait([future], timeout=0.1).done:
+            self._check()
+        return future.result()
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        return self.wait(self.start(work))
+
+    def close(self) -> None:
+        """Cancel all that is in play."""
+        self.start(self._close()).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    async def _open(self) -> aiohttp.ClientSession:
+        # A Service balances connections, not requests, so short-lived ones find new replicas.
+        # They also close before the five idle seconds after which vLLM drops them.
+        return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3))
+
+    async def _close(self) -> None:
+        while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+        await self.session.close()

@@ -1,0 +1,84 @@
+"""Attention over a packed trie, branch by branch, in plain PyTorch.
+
+One dense mask over the whole trie is slower than sharing nothing, as most of it is masked out.
+"""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+from scrimmage.errors import ScrimmageError
+
+
+@dataclass(frozen=True)
+class Branches:
+    """A branch is a stretch of the row. It attends to its path from the root, itself included."""
+
+    lengths: list[int]
+    path_lengths: list[int]
+    paths: Tensor
+    masks: dict[tuple[int, int | None], Tensor] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, tree: dict[str, Any]) -> "Branches":
+        """Join each of TRL's segments to the one before it, where that is its parent."""
+        parents = tree["tree_segment_parents"].tolist()
+        rows, keys = tree["tree_cu_seqlens_q"].tolist(), tree["tree_cu_seqlens_k"].tolist()
+        firsts = [n for n, parent in enumerate(parents) if parent == -1 or parent != n - 1]
+        spans = list(pairwise([*firsts, len(parents)]))
+        paths = [tree["tree_kv_index"][keys[end - 1] : keys[end]] for _, end in spans]
+        lengths = [rows[end] - rows[first] for first, end in spans]
+        return cls(lengths, [len(path) for path in paths], torch.cat(paths))
+
+    def mask(self, branch: int, sharing: int, window: int | None, like: Tensor) -> Tensor:
+        if (branch, window) not in self.masks:
+            keys = torch.arange(self.path_lengths[branch], device=like.device)
+            distance = keys[-self.lengths[branch] :].repeat_interleave(sharing)[:, None] - keys
+            hidden = (distance < 0) | (distance >= (window or len(keys)))
+            mask = like.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
+            self.masks[branch, window] = mask
+        return self.masks[branch, window]
+
+
+def branch_attention(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: None,
+    *,
+    branches: Branches,
+    scaling: float | None = None,
+    sliding_window: int | None = None,
+    softcap: float | None = None,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    if softcap:
+        raise ScrimmageError("This model caps its attention scores, which needs TRL's GPU kernel.")
+    query, key = query.to(value.dtype), key.to(value.dtype)
+    heads = key.shape[1]
+    sharing = query.shape[1] // heads
+    # One gather and one split each: a slice per branch would cost a whole row in the backward pass.
+    keys, values = (
+        each[0].transpose(0, 1).index_select(0, branches.paths).split(branches.path_lengths)
+        for each in (key, value)
+    )
+    # Query heads that share a key head are folded into the length, so keys are never repeated.
+    folded = query.unflatten(1, (heads, sharing)).transpose(2, 3).flatten(2, 3)
+    queries = folded.split([length * sharing for length in branches.lengths], dim=2)
+    attended = [
+        scaled_dot_product_attention(
+            queries[branch],
+            keys[branch].transpose(0, 1)[None],
+            values[branch].transpose(0, 1)[None],
+            branches.mask(branch, sharing, sliding_window, query),
+            scale=scaling,
+        )
+        for branch in range(len(queries))
+    ]
+    output = torch.cat(attended, dim=2).unflatten(2, (-1, sharing))
+    return output.transpose(1, 2).flatten(2, 3), None

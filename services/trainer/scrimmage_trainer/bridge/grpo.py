@@ -1,0 +1,126 @@
+"""TRL's `AsyncGRPOTrainer`, fed whole groups by us.
+
+TRL keeps the loss, the importance correction and the optimisation loop. Its rollout worker and
+weight sync are left out: they split groups across steps, and pause and own one vLLM server.
+"""
+
+import math
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from unittest.mock import Mock, patch
+
+import torch
+from datasets import Dataset
+from torch import Tensor
+from transformers import PrinterCallback
+from trl.trainer import async_grpo_trainer as trl
+from trl.trainer.async_grpo_config import AsyncGRPOConfig
+
+from scrimmage.errors import ScrimmageError
+from scrimmage.spec import JobSpec
+from scrimmage_trainer.bridge.forward import choose_attention, score_trained_positions_only
+from scrimmage_trainer.bridge.packing import Row
+from scrimmage_trainer.samples import Update
+
+SAMPLER_ALTERNATIVES: int = AsyncGRPOConfig.num_sampler_logprobs
+"""How many of the sampler's likeliest tokens TRL's score centering wants at each position."""
+
+
+def grpo_config(spec: JobSpec, folder: Path, on_gpu: bool) -> Any:
+    return AsyncGRPOConfig(
+        output_dir=str(folder),
+        seed=spec.seed,
+        max_steps=spec.training.steps,
+        learning_rate=spec.training.learning_rate,
+        temperature=spec.sampling.temperature,
+        token_budget=spec.training.token_budget,
+        gradient_checkpointing=spec.training.gradient_checkpointing,
+        use_cpu=not on_gpu,
+        bf16=on_gpu and torch.cuda.is_bf16_supported(including_emulation=False),
+        logging_steps=1,
+        logging_nan_inf_filter=False,
+        save_strategy="no",
+        report_to="none",
+        disable_tqdm=True,
+    )
+
+
+class WholeGroupTrainer(trl.AsyncGRPOTrainer):  # type: ignore[misc]
+    next_rows: Callable[[], list[Row]]
+    after_update: Callable[[Update], None]
+
+    def __init__(
+        self, model: Any, tokenizer: Any, lora: Any, args: Any, between_rows: Callable[[], None]
+    ) -> None:
+        # The constructor builds both unconditionally, and the second needs CUDA.
+        with patch.multiple(trl, AsyncRolloutWorker=Mock(), get_peak_flops_per_device=Mock()):
+            super().__init__(
+                model,
+                reward_funcs=Mock(),
+                args=args,
+                train_dataset=Dataset.from_dict({"prompt": [""]}),
+                processing_class=tokenizer,
+                peft_config=lora,
+            )
+        self.rollout_worker = None
+        for callback in list(self.callback_handler.callbacks):
+            if type(callback).__module__ == trl.__name__ or isinstance(callback, PrinterCallback):
+                self.remove_callback(callback)
+        choose_attention(self.accelerator.device)
+        score_trained_positions_only(model)
+        self._between_rows = between_rows
+        self._rows: list[Row] = []
+
+    def _init_lora_sync(self, model: Any) -> bool:
+        return True
+
+    def _inner_training_loop(self, *args: Any, **kwargs: Any) -> Any:
+        return super(trl.AsyncGRPOTrainer, self)._inner_training_loop(*args, **kwargs)
+
+    def get_train_dataloader(self) -> Any:
+        return iter(())  # rows come from get_batch_samples
+
+    def get_batch_samples(
+        self, epoch_iterator: Any, num_batches: int, device: torch.device
+    ) -> tuple[list[dict[str, Tensor]], Tensor]:
+        """A step is one batch of as many rows as its groups need."""
+        self._rows = self.next_rows()
+        # At 1, every row would end a step. The last row always does, whatever this is.
+        self.args.gradient_accumulation_steps = sys.maxsize
+        self._metrics["train"].clear()
+        trained = sum(row.trained_tokens for row in self._rows)
+        return [row.inputs for row in self._rows], torch.tensor(float(trained), device=device)
+
+    def training_step(self, model: Any, inputs: Any, num_items_in_batch: Tensor) -> Any:
+        self._between_rows()
+        return super().training_step(model, inputs, num_items_in_batch)
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        """Called after each optimiser step, and once more, without a loss, at the end."""
+        if "loss" not in logs:
+            return
+        if not math.isfinite(logs["loss"] + logs["grad_norm"]):
+            raise ScrimmageError("The gradient is no longer finite. Lower training.learning_rate.")
+        trained = sum(row.trained_tokens for row in self._rows)
+        on_policy = sum(row.trained_tokens for row in self._rows if row.on_policy)
+        gap = self._total("sampling/sampling_logp_difference/mean", on_policy_only=True)
+        self.after_update(
+            Update(
+                loss=logs["loss"],
+                entropy=self._total("entropy") / trained,
+                grad_norm=logs["grad_norm"],
+                learning_rate=logs["learning_rate"],
+                trained_tokens=trained,
+                masked_tokens=round(self._total("sampling/masked_mean")),
+                logprob_gap=gap / on_policy if on_policy else None,
+            )
+        )
+
+    def _total(self, metric: str, on_policy_only: bool = False) -> float:
+        """TRL records a mean for each row. This is the sum over the step's tokens."""
+        rows = zip(self._rows, self._metrics["train"][metric], strict=True)
+        return math.fsum(
+            mean * row.trained_tokens for row, mean in rows if row.on_policy or not on_policy_only
+        )

@@ -1,0 +1,121 @@
+"""Play episodes on a Scrimmage env, sending the moves of many in one request."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import aiohttp
+
+from scrimmage.env_wire import (
+    Episode,
+    GameCheck,
+    GameInfo,
+    GameQuery,
+    PlayRequest,
+    PlayResponse,
+    Position,
+    Split,
+    Unplayable,
+    Wire,
+)
+from scrimmage.errors import ScrimmageError
+from scrimmage.game_check import accepted_game
+from scrimmage.spec import JobSpec
+from scrimmage_trainer.errors import GameError
+from scrimmage_trainer.retries import TransientError, raise_if_transient, with_retries
+
+MAX_BATCH = 256
+MAX_BATCH_CHARACTERS = 2_000_000
+GATHER_SECONDS = 0.002
+TIMEOUT = aiohttp.ClientTimeout(total=180, sock_connect=10)
+
+Pending = tuple[Episode, asyncio.Future[Position | Unplayable]]
+
+
+class EnvClient:
+    def __init__(self, session: aiohttp.ClientSession, url: str, spec: JobSpec) -> None:
+        self._session = session
+        self._url = url.rstrip("/")
+        self._spec = spec
+        self._batch: list[Pending] = []
+        self._characters = 0
+        self._sending: set[asyncio.Task[None]] = set()
+
+    async def describe(self) -> GameInfo:
+        query = GameQuery(game=self._spec.game.id, options=self._spec.game.options)
+        body = await with_retries("env", lambda: self._post("/v1/games/check", query))
+        return accepted_game(self._spec, GameCheck.model_validate_json(body))
+
+    @asynccontextmanager
+    async def table(
+        self, split: Split, seed: int, script: str | None = None
+    ) -> AsyncIterator["EnvTable"]:
+        game = self._spec.game
+        episode = Episode(game=game.id, options=game.options, split=split, seed=seed, script=script)
+        yield EnvTable(self, episode)
+
+    async def play(self, episode: Episode) -> Position:
+        result = await with_retries("env", lambda: self._play_once(episode))
+        if isinstance(result, Unplayable):
+            raise GameError(result.error.message)
+        return result
+
+    async def _play_once(self, episode: Episode) -> Position | Unplayable:
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[Position | Unplayable] = loop.create_future()
+        if not self._batch:
+            loop.call_later(GATHER_SECONDS, self._flush)
+        self._batch.append((episode, future))
+        self._characters += sum(map(len, episode.actions))
+        if len(self._batch) >= MAX_BATCH or self._characters >= MAX_BATCH_CHARACTERS:
+            self._flush()
+        result = await future
+        if isinstance(result, Unplayable) and result.error.code == "unavailable":
+            raise TransientError(result.error.message)
+        return result
+
+    def _flush(self) -> None:
+        batch, self._batch, self._characters = self._batch, [], 0
+        if batch:
+            task = asyncio.create_task(self._send(batch))
+            self._sending.add(task)
+            task.add_done_callback(self._sending.discard)
+
+    async def _send(self, batch: list[Pending]) -> None:
+        try:
+            body = await self._post("/v1/play", PlayRequest(episodes=[each for each, _ in batch]))
+            results = PlayResponse.model_validate_json(body).results
+            for (_, future), result in zip(batch, results, strict=True):
+                if not future.done():
+                    future.set_result(result)
+        except Exception as error:
+            for _, future in batch:
+                if not future.done():
+                    future.set_exception(error)
+
+    async def _post(self, path: str, request: Wire) -> str:
+        async with self._session.post(
+            self._url + path,
+            data=request.model_dump_json(exclude_defaults=True),
+            headers={"Content-Type": "application/json"},
+            timeout=TIMEOUT,
+        ) as response:
+            body = await response.text()
+        raise_if_transient(response.status, body)
+        if not response.ok:
+            raise ScrimmageError(f"The env answered {path} with {response.status}: {body[:300]}")
+        return body
+
+
+@dataclass
+class EnvTable:
+    client: EnvClient
+    episode: Episode
+
+    async def start(self) -> Position:
+        return await self.client.play(self.episode)
+
+    async def move(self, action: str) -> Position:
+        self.episode = self.episode.model_copy(update={"actions": [*self.episode.actions, action]})
+        return await self.client.play(self.episode)

@@ -1,0 +1,88 @@
+"""Run a job's evaluations beside its training, and keep the best adapter."""
+
+import logging
+from concurrent.futures import Future
+
+from scrimmage.events import Evaluated
+from scrimmage.results import Stage, Transcript
+from scrimmage_trainer.arena import Arena
+from scrimmage_trainer.attempt import Attempt
+from scrimmage_trainer.background import Background
+from scrimmage_trainer.checkpoint import RunState
+from scrimmage_trainer.evaluation import Scorecard, evaluate
+from scrimmage_trainer.snapshot import Publisher, Snapshot
+
+PHASES: dict[Stage, str] = {
+    "base": "Evaluating the base model",
+    "warm_start": "Evaluating the warm start",
+    "train": "Evaluating progress",
+    "final": "Evaluating the best adapter",
+}
+
+logger = logging.getLogger(__name__)
+
+
+class Evaluator:
+    def __init__(
+        self,
+        arena: Arena,
+        attempt: Attempt,
+        background: Background,
+        publisher: Publisher,
+        state: RunState,
+        held_out: bool,
+    ) -> None:
+        self._arena = arena
+        self._attempt = attempt
+        self._background = background
+        self._publisher = publisher
+        self._state = state
+        self._held_out = held_out
+        self._running: list[Future[tuple[Scorecard, list[Transcript]]]] = []
+        self.snapshots: dict[int, Snapshot] = {}
+        """The best so far, and those that are owed an evaluation."""
+        self.sample: Transcript | None = None
+
+    @property
+    def steps_in_use(self) -> set[int]:
+        return {step for stage, step in self._state.owed if stage != "base"}
+
+    def resume(self, snapshots: dict[int, Snapshot]) -> None:
+        self.snapshots = dict(snapshots)
+        for stage, step in self._state.owed:
+            self._launch(stage, step)
+
+    def start(self, stage: Stage, snapshot: Snapshot | None = None) -> None:
+        """Does nothing if evaluation is off, or this one has been asked for before."""
+        key = (stage, snapshot.step if snapshot else 0)
+        done = [(card.summary.stage, card.summary.step) for card in self._state.scorecards]
+        if not self._arena.spec.evaluation.episodes or key in (*done, *self._state.owed):
+            return
+        if snapshot:
+            self.snapshots[snapshot.step] = snapshot
+        self._state.owed.append(key)
+        self._launch(*key)
+
+    def collect(self, wait: bool = False) -> None:
+        """Record finished evaluations, in the order in which they were started."""
+        while self._running and (wait or self._running[0].done()):
+            scorecard, transcripts = self._background.wait(self._running[0])
+            del self._running[0], self._state.owed[0]
+            self._state.scorecards.append(scorecard)
+            self.sample = transcripts[0]
+            self._attempt.save_transcripts(transcripts)
+            self._attempt.emit(Evaluated(evaluation=scorecard.summary))
+            logger.info("Evaluated: %s", scorecard.summary)
+        wanted = {self._state.best_step, *self.steps_in_use}
+        self.snapshots = {step: each for step, each in self.snapshots.items() if step in wanted}
+
+    def _launch(self, stage: Stage, step: int) -> None:
+        spec = self._arena.spec
+        model = spec.model if stage == "base" else self._publisher.publish(self.snapshots[step])
+
+        def report(done: int) -> None:
+            self._attempt.progress(PHASES[stage], done, spec.evaluation.episodes)
+
+        report(0)
+        work = evaluate(self._arena, model, stage, step, self._held_out, report)
+        self._running.append(self._background.start(work))

@@ -1,0 +1,51 @@
+"""Ride out a service that is down, for a bounded time."""
+
+import logging
+import os
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import aiohttp
+import tenacity
+
+from scrimmage_trainer.errors import OutageError
+
+T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
+
+
+class TransientError(Exception):
+    """An answer that is worth asking for again."""
+
+
+def outage_seconds() -> float:
+    return float(os.environ.get("SCRIMMAGE_OUTAGE_SECONDS", 600))
+
+
+def raise_if_transient(status: int, body: str) -> None:
+    if status >= 500 or status in (408, 429):
+        raise TransientError(f"HTTP {status}: {body[:300]}")
+
+
+async def with_retries(service: str, call: Callable[[], Awaitable[T]]) -> T:
+    def log_first(state: tenacity.RetryCallState) -> None:
+        if state.attempt_number == 1 and state.outcome:
+            logger.info("Retrying the %s: %s", service, state.outcome.exception())
+
+    retrying = tenacity.AsyncRetrying(
+        retry=tenacity.retry_if_exception_type((TransientError, aiohttp.ClientError, TimeoutError)),
+        wait=tenacity.wait_random_exponential(multiplier=0.1, max=2),
+        stop=tenacity.stop_after_delay(outage_seconds()),
+        before_sleep=log_first,
+    )
+
+    async def attempt() -> T:  # tenacity awaits only a coroutine function's result
+        return await call()
+
+    try:
+        return await retrying(attempt)
+    except tenacity.RetryError as error:
+        cause = error.last_attempt.exception()
+        message = f"The {service} was unavailable for {outage_seconds():.0f} s: {cause}"
+        raise OutageError(message) from cause

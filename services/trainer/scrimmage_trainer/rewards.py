@@ -1,0 +1,40 @@
+"""From a played episode to its reward, and from a group's rewards to advantages."""
+
+from collections.abc import Mapping, Sequence
+from math import fsum
+from statistics import fmean, pstdev
+
+from scrimmage.spec import OUTCOME_REWARDS
+from scrimmage_trainer.episode import Trajectory
+
+# Rewards this close differ only by rounding, which standardising would blow up into a signal.
+TIE_TOLERANCE = 1e-9
+
+
+def reward_parts(trajectory: Trajectory, weights: Mapping[str, float]) -> dict[str, float]:
+    return {name: weight * _measure(trajectory, name) + 0.0 for name, weight in weights.items()}
+
+
+def reward(trajectory: Trajectory, weights: Mapping[str, float]) -> float:
+    return fsum(reward_parts(trajectory, weights).values())
+
+
+def _measure(trajectory: Trajectory, name: str) -> float:
+    if name in OUTCOME_REWARDS:
+        return float(trajectory.outcome == name)
+    if name == "score":
+        return trajectory.score
+    if name == "invalid":
+        return trajectory.invalid_rate
+    # A mean over turns, so that length alone neither pays nor costs.
+    return fmean([turn.signals.get(name, 0.0) for turn in trajectory.turns] or [0.0])
+
+
+def is_tie(rewards: Sequence[float]) -> bool:
+    return max(rewards) - min(rewards) <= TIE_TOLERANCE
+
+
+def advantages(rewards: Sequence[float]) -> list[float]:
+    """GRPO's: each reward standardised within its group, which mustn't be a tie."""
+    mean, spread = fmean(rewards), pstdev(rewards)
+    return [(each - mean) / spread for each in rewards]

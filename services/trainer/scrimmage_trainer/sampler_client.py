@@ -1,0 +1,106 @@
+"""Sample replies over vLLM's completions API, as token ids."""
+
+import json
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+
+from scrimmage.adapters import SAMPLER_KEY_VARIABLE, sampler_headers
+from scrimmage.errors import ScrimmageError
+from scrimmage_trainer.episode import Reply
+from scrimmage_trainer.retries import TransientError, raise_if_transient, with_retries
+
+# Shared storage may show a new adapter late: NFS caches a folder's listing for up to a minute.
+LATE_ADAPTER_SECONDS = 120.0
+TIMEOUT = aiohttp.ClientTimeout(total=1800, sock_connect=10)
+
+
+@dataclass(frozen=True)
+class SamplingParams:
+    model: str
+    """An adapter's name, or the base model's."""
+    temperature: float
+    max_tokens: int
+    stop_ids: list[int]
+    alternatives: int = 0
+
+
+class SamplerClient:
+    def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
+        self._session = session
+        self._url = url.rstrip("/")
+        self._headers = sampler_headers()
+
+    async def context_length(self, model: str) -> int:
+        """Waits for the sampler, and checks that it serves this model."""
+        status, body = await with_retries("sampler", lambda: self._request("GET", "/v1/models"))
+        if status != 200:
+            raise ScrimmageError(f"The sampler answered /v1/models with {status}: {body[:300]}")
+        served = {card["id"]: card for card in json.loads(body)["data"] if not card.get("parent")}
+        if model not in served:
+            raise ScrimmageError(
+                f"The sampler serves {', '.join(served)}, not {model}. The names must be equal."
+            )
+        return int(served[model]["max_model_len"])
+
+    async def complete(self, prompt: list[int], params: SamplingParams, seed: int) -> Reply:
+        payload = {
+            "model": params.model,
+            "prompt": prompt,
+            "max_tokens": params.max_tokens,
+            "temperature": params.temperature,
+            "seed": seed,
+            "stop_token_ids": params.stop_ids,
+            "logprobs": params.alternatives,
+            "return_token_ids": True,
+            "return_tokens_as_token_ids": True,
+            # A server may fill whatever is left out from the model's generation_config.json.
+            **{"top_k": 0, "top_p": 1.0, "min_p": 0.0, "repetition_penalty": 1.0},
+            **{"presence_penalty": 0.0, "frequency_penalty": 0.0},
+        }
+        missing_since: float | None = None
+
+        async def ask() -> Reply:
+            nonlocal missing_since
+            status, body = await self._request("POST", "/v1/completions", payload)
+            if status == 200:
+                return _read_reply(json.loads(body)["choices"][0], params.alternatives)
+            if status != 404:
+                raise ScrimmageError(f"The sampler refused a request ({status}): {body[:500]}")
+            missing_since = missing_since or time.monotonic()
+            if time.monotonic() - missing_since < LATE_ADAPTER_SECONDS:
+                raise TransientError(f"it can't see {params.model} yet")
+            raise ScrimmageError(
+                f"The sampler can't find the adapter {params.model}. It must read the folder that "
+                "the trainer writes to: give both the same --adapters-dir."
+            )
+
+        return await with_retries("sampler", ask)
+
+    async def _request(self, method: str, path: str, payload: object = None) -> tuple[int, str]:
+        async with self._session.request(
+            method, self._url + path, json=payload, headers=self._headers, timeout=TIMEOUT
+        ) as response:
+            body = await response.text()
+        if response.status == 401:
+            raise ScrimmageError(f"The sampler wants a key. Set {SAMPLER_KEY_VARIABLE} to it.")
+        raise_if_transient(response.status, body)
+        return response.status, body
+
+
+def _read_reply(choice: dict[str, Any], alternatives: int) -> Reply:
+    if choice["finish_reason"] not in ("stop", "length"):
+        raise TransientError(f"the request ended with '{choice['finish_reason']}'")
+    logprobs = choice["logprobs"]
+    # The sampled token is always listed, likely or not, and would bias the set.
+    likeliest = [
+        {
+            int(label.removeprefix("token_id:")): top[label]
+            for label in sorted(top, key=top.get, reverse=True)[:alternatives]
+        }
+        for top in (logprobs["top_logprobs"] if alternatives else [])
+    ]
+    cut_off = choice["finish_reason"] == "length"
+    return Reply(choice["token_ids"], logprobs["token_logprobs"], likeliest, cut_off)

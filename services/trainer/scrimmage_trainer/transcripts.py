@@ -1,0 +1,42 @@
+"""Episodes as people read them."""
+
+from typing import Literal
+
+from scrimmage.env_wire import Split
+from scrimmage.results import Stage, Transcript, TurnText
+from scrimmage.spec import JobSpec
+from scrimmage_trainer.episode import Trajectory
+from scrimmage_trainer.rewards import reward, reward_parts
+
+
+def transcribe(
+    spec: JobSpec,
+    trajectory: Trajectory,
+    stage: Stage | Literal["rollout"],
+    step: int,
+    split: Split,
+    seed: int,
+) -> Transcript:
+    turns = [
+        TurnText(
+            observation=turn.observation,
+            move=turn.move,
+            invalid=turn.invalid,
+            cut_off=turn.reply.cut_off,
+            signals=turn.signals,
+        )
+        for turn in trajectory.turns
+    ]
+    return Transcript(
+        stage=stage,
+        step=step,
+        game=spec.game.id,
+        split=split,
+        seed=seed,
+        turns=turns,
+        final_observation=trajectory.final_observation,
+        outcome=trajectory.outcome,
+        score=trajectory.score,
+        reward=reward(trajectory, spec.rewards),
+        reward_parts=reward_parts(trajectory, spec.rewards),
+    )

@@ -1,0 +1,37 @@
+import os
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from scrimmage.local_services import local_env, local_sampler
+from tests.tiny_model import write_tiny_model
+
+# Threads that wait for each other crawl on a busy machine, and tiny models don't need them.
+os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    return write_tiny_model(tmp_path_factory.mktemp("tiny-model"))
+
+
+@pytest.fixture(scope="session")
+def env_url(tmp_path_factory):
+    with local_env(tmp_path_factory.mktemp("env") / "env.log") as server:
+        yield server.url
+
+
+@pytest.fixture(scope="session")
+def sampler(tiny_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sampler")
+    engine = ("--engine", "transformers")
+    with local_sampler(tiny_model, folder / "adapters", folder / "sampler.log", *engine) as server:
+        server.child.wait_until_healthy(f"{server.url}/health", timeout=300)
+        yield SimpleNamespace(url=server.url, adapters_dir=folder / "adapters")
