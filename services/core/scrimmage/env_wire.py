@@ -87,6 +87,8 @@ class GameInfo(Wire):
     """The move as a function-calling tool."""
     held_out: bool = False
     """Whether the splits share no puzzle, at the default options."""
+    chat: bool = False
+    """Whether a player's whole message, less any `<think>` text, may be shown to the other."""
 
 
 class GameList(Wire):

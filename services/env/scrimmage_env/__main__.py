@@ -6,7 +6,7 @@ import uvicorn
 
 from scrimmage.processes import exit_with_parent
 from scrimmage_env.app import create_app
-from scrimmage_env.limits import Settings
+from scrimmage_env.limits import MAX_FRAME_BYTES, Settings
 
 
 def main() -> None:
@@ -22,6 +22,10 @@ def main() -> None:
         access_log=False,
         timeout_keep_alive=120,
         timeout_graceful_shutdown=5,
+        ws_max_size=MAX_FRAME_BYTES,
+        # A client busy with its model answers no ping. A dead one still fails TCP's delivery of it.
+        ws_ping_timeout=None,
+        ws_per_message_deflate=False,  # its buffers are most of a session's memory
     )
 
 

@@ -1,45 +1,85 @@
-"""The env's HTTP routes."""
+"""The env's routes."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Response, WebSocket
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import Field
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from scrimmage.env_wire import GameCheck, GameList, GameQuery, PlayRequest, PlayResponse
-from scrimmage_env.limits import Settings
+from scrimmage.env_wire import (
+    Episode,
+    GameCheck,
+    GameList,
+    GameQuery,
+    PlayRequest,
+    PlayResponse,
+    Unplayable,
+)
+from scrimmage_env.limits import MAX_BATCH, MAX_BODY_BYTES, Settings
+from scrimmage_env.openenv import OpenEnvServer
 from scrimmage_env.service import Service
+from scrimmage_env.web import StrictRoute, Timing, add_error_handlers, json_response
+
+REFUSALS: dict[int | str, dict[str, Any]] = {
+    413: {"description": f"The body is over {MAX_BODY_BYTES} bytes."},
+    422: {"model": Unplayable, "description": "The request is malformed."},
+}
+BUSY: dict[int | str, dict[str, Any]] = {503: {"model": Unplayable, "description": "Try again."}}
+
+
+class Batch(PlayRequest):
+    episodes: list[Episode] = Field(max_length=MAX_BATCH, fail_fast=True)
 
 
 def create_app(settings: Settings) -> FastAPI:
     service = Service(settings)
+    openenv = OpenEnvServer(service)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
         service.pool.close()
 
-    app = FastAPI(title="Scrimmage env", lifespan=lifespan)
+    app = FastAPI(title="Scrimmage env", lifespan=lifespan, redoc_url=None)
+    app.router.route_class = StrictRoute
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
+    app.add_middleware(Timing, metrics=service.metrics)
+    add_error_handlers(app)
 
-    @app.post("/v1/play", response_model=PlayResponse)
-    async def play(batch: PlayRequest) -> Response:
-        results = await service.play(batch.episodes)
-        return Response(b'{"results":[%b]}' % b",".join(results), media_type="application/json")
+    @app.post("/v1/play", response_model=PlayResponse, responses=REFUSALS)
+    async def play(batch: Batch) -> Response:
+        """Where each episode stands after its last action, or why it can't be played."""
+        return json_response(b'{"results":[%b]}' % b",".join(await service.play(batch.episodes)))
 
     @app.get("/v1/games")
     async def games() -> GameList:
         return GameList(data=await service.games())
 
-    @app.post("/v1/games/check")
+    @app.post("/v1/games/check", responses=REFUSALS | BUSY)
     async def check(query: GameQuery) -> GameCheck:
+        """Whether a game can be played with these options."""
         return await service.check(query)
+
+    @app.websocket("/ws")
+    async def default_session(socket: WebSocket, game: str = settings.openenv_game) -> None:
+        await openenv.serve(socket, game)
+
+    # OpenEnv's clients add /ws to the URL that they are given.
+    @app.websocket("/games/{game}/ws")
+    async def session(socket: WebSocket, game: str) -> None:
+        await openenv.serve(socket, game)
 
     @app.get("/healthz")
     @app.get("/readyz")
+    @app.get("/health", include_in_schema=False)  # where OpenEnv's tools look
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    @app.get("/metrics")
+    @app.get("/metrics", response_class=PlainTextResponse)
     async def metrics() -> Response:
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 

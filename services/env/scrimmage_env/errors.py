@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic_core import to_json
 
 ErrorCode = Literal[
+    "bad_request",
     "unknown_game",
     "game_unavailable",
     "bad_options",

@@ -54,6 +54,8 @@ class Game(ABC):
 
     description: ClassVar[str] = ""
     players: ClassVar[int] = 1
+    chat: ClassVar[bool] = False
+    """Whether talking is part of the game, so that a player may read the other's message."""
     Options: ClassVar[type[GameOptions]] = GameOptions
     signals: ClassVar[Sequence[str]] = ()
     scripts: ClassVar[Sequence[str]] = ()
@@ -77,6 +79,10 @@ class Game(ABC):
         """What this scripted player would play now. It must leave the episode unchanged."""
         raise NotImplementedError(f"{type(self).__name__} lists scripts but has no scripted_move")
 
+    @classmethod  # noqa: B027
+    def check_installed(cls) -> None:
+        """Raise `Unavailable` if this server lacks something that the game needs."""
+
     @classmethod
     def held_out(cls, options: Any) -> bool:
         """Whether train, eval and test share no puzzle under these options."""
@@ -88,6 +94,7 @@ class Game(ABC):
             id=game_id,
             description=cls.description,
             players=cls.players,
+            chat=cls.chat,
             options_schema=cls.Options.model_json_schema(),
             signals=list(cls.signals),
             scripts=list(cls.scripts),

@@ -3,11 +3,13 @@
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-MAX_BODY_BYTES = 32 * 2**20
+MAX_BODY_BYTES = 16 * 2**20
 MAX_BATCH = 4096
 MAX_MOVE_CHARACTERS = 200_000
 MAX_MOVES = 2000
 MAX_OPTIONS_BYTES = 4096
+MAX_SESSION_CHARACTERS = 1_000_000
+MAX_FRAME_BYTES = 2**20
 MAX_SEED = 2**63 - 1
 
 

@@ -15,6 +15,7 @@ class BadOptions(EpisodeError):
 
 
 def parse_options(game: type[Game], options_json: bytes) -> GameOptions:
+    game.check_installed()
     try:
         return game.Options.model_validate_json(options_json)
     except ValidationError as error:

@@ -1,9 +1,12 @@
 """Which games exist, and the class that plays each."""
 
+import logging
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
 from scrimmage.errors import suggest
+from scrimmage_env.arena.adapter import adapt
+from scrimmage_env.arena.catalogue import catalogue
 from scrimmage_env.errors import EpisodeError
 from scrimmage_env.game import Game
 from scrimmage_env.games.countdown.game import Countdown
@@ -11,6 +14,8 @@ from scrimmage_env.games.guess_the_number import GuessTheNumber
 from scrimmage_env.games.wordle import Wordle
 
 ENTRY_POINT_GROUP = "scrimmage.games"
+
+log = logging.getLogger("scrimmage_env")
 
 BUILT_IN: dict[str, type[Game]] = {
     "wordle": Wordle,
@@ -22,13 +27,17 @@ BUILT_IN: dict[str, type[Game]] = {
 @cache
 def plug_ins() -> dict[str, EntryPoint]:
     found = entry_points(group=ENTRY_POINT_GROUP)
-    return {entry.name: entry for entry in found if entry.name not in BUILT_IN}
+    taken = {*BUILT_IN, *catalogue()}
+    for entry in found:
+        if entry.name in taken:
+            log.warning("%s is ignored: the id '%s' is taken.", entry.value, entry.name)
+    return {entry.name: entry for entry in found if entry.name not in taken}
 
 
 @cache
 def game_ids() -> dict[str, None]:
     """Every id, in the order listed. Finding them imports no plug-in."""
-    return dict.fromkeys([*BUILT_IN, *sorted(plug_ins())])
+    return dict.fromkeys([*BUILT_IN, *sorted(plug_ins()), *catalogue()])
 
 
 def unknown_game(game_id: str) -> EpisodeError:
@@ -42,6 +51,8 @@ def load_game(game_id: str) -> type[Game]:
         return BUILT_IN[game_id]
     if game_id in plug_ins():
         return _load_plug_in(plug_ins()[game_id])
+    if game_id in catalogue():
+        return adapt(catalogue()[game_id])
     raise unknown_game(game_id)
 
 

@@ -3,16 +3,18 @@
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from pydantic import JsonValue
 from pydantic_core import to_json
 
 from scrimmage.env_wire import Episode, GameCheck, GameInfo, GameQuery
 from scrimmage_env import limits
+from scrimmage_env.arena.catalogue import catalogue
 from scrimmage_env.errors import EpisodeError
 from scrimmage_env.metrics import Metrics
 from scrimmage_env.pool import Pool
-from scrimmage_env.registry import game_ids, load_game, plug_ins, unknown_game
+from scrimmage_env.registry import BUILT_IN, game_ids, load_game, plug_ins, unknown_game
 from scrimmage_env.replay import Task
 from scrimmage_env.worker import refusal
 
@@ -22,7 +24,7 @@ class Service:
         self.settings = settings
         self.metrics = Metrics()
         self.pool = Pool(settings, self.metrics)
-        self._described: dict[str, GameInfo] = {}
+        self._plug_ins: dict[str, GameInfo] = {}
 
     async def play(self, episodes: Sequence[Episode]) -> list[bytes]:
         """Each episode's `Position` or `Unplayable`, as JSON."""
@@ -62,24 +64,40 @@ class Service:
         return check
 
     async def games(self) -> list[GameInfo]:
-        return await asyncio.gather(*map(self.describe, game_ids()))
+        # In a thread, because the first look for NLTK's data imports NLTK.
+        games = dict(await asyncio.to_thread(_shipped_games))
+        for game in await asyncio.gather(*map(self._describe_plug_in, plug_ins())):
+            games[game.id] = game
+        return [games[game_id] for game_id in game_ids()]
 
-    async def describe(self, game_id: str) -> GameInfo:
-        if game_id not in self._described:
-            if game_id not in plug_ins():
-                self._described[game_id] = load_game(game_id).describe(game_id)
-            else:  # a user's code runs only in a worker
+    async def _describe_plug_in(self, game_id: str) -> GameInfo:
+        """A user's code runs only in a worker."""
+        if game_id not in self._plug_ins:
+            try:
                 check = await self.check(GameQuery(game=game_id))
-                reason = " ".join(problem.message for problem in check.problems)
-                broken = GameInfo(id=game_id, available=False, reason=reason)
-                self._described[game_id] = check.game or broken
-        return self._described[game_id]
+            except EpisodeError as busy:
+                return GameInfo(id=game_id, available=False, reason=busy.message)
+            reason = " ".join(problem.message for problem in check.problems)
+            broken = GameInfo(id=game_id, available=False, reason=reason)
+            self._plug_ins[game_id] = check.game or broken
+        return self._plug_ins[game_id]
+
+
+@cache
+def _shipped_games() -> dict[str, GameInfo]:
+    games = {each: load_game(each).describe(each) for each in [*BUILT_IN, *catalogue()]}
+    for entry in catalogue().values():
+        games[entry.id].reason = entry.reason_here()
+        games[entry.id].available = games[entry.id].reason is None
+    return games
 
 
 def _admit(episode: Episode) -> Task:
     actions = episode.actions
     if episode.game not in game_ids():
         raise unknown_game(episode.game)
+    if (entry := catalogue().get(episode.game)) and entry.reason:
+        raise EpisodeError("game_unavailable", f"{entry.id} is unavailable. {entry.reason}")
     if not 0 <= episode.seed <= limits.MAX_SEED:
         raise EpisodeError("over_limit", "A seed must be at least 0 and below 2**63.")
     if len(actions) > limits.MAX_MOVES:

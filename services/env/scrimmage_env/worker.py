@@ -10,8 +10,10 @@ import signal
 import socket
 import struct
 import sys
+import traceback
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pydantic_core import to_json
@@ -71,7 +73,10 @@ class Referee:
             return refusal(verb, EpisodeError("game_unavailable", str(error)))
         except (Exception, SystemExit) as error:
             log.exception("%s failed at seed %d", game_id, task.seed)
-            message = f"{game_id} raised {type(error).__name__}. The env's log has the traceback."
+            # The exception's own text stays in the log, as it may hold the secret.
+            where = traceback.extract_tb(error.__traceback__)[-1]
+            place = f"{'/'.join(Path(where.filename).parts[-2:])}:{where.lineno}"
+            message = f"{game_id} raised {type(error).__name__} at {place}."
             return refusal(verb, EpisodeError("game_failed", message))
 
     def _play(self, game_id: str, task: Task) -> tuple[str, bytes]:

@@ -7,14 +7,38 @@ from typing import Any
 
 @cache
 def textarena_module(name: str) -> Any:
+    _prepare()
+    return import_module(name)
+
+
+@cache
+def _prepare() -> None:
     import nltk
 
     # Games call this when they are imported, and again whenever they are constructed.
     nltk.download = lambda *_, **__: False
-    return import_module(name)
+
+    import textarena
+    from textarena.envs.utils import word_lists
+
+    # Each copy of the dictionary takes over a second and 45 MB.
+    word_lists.EnglishDictionary = cache(word_lists.EnglishDictionary)
+    # FifteenPuzzle announces a win with a method that only states for several players have.
+    textarena.SinglePlayerState.set_winners = lambda state, player_ids, reason: state.set_outcome(
+        1, reason
+    )
 
 
-def was_refused(env: Any) -> bool:
-    """Whether a one-player TextArena game found its last move invalid."""
+def registered(game_id: str) -> Any:
+    """TextArena's specification of an id: its class, arguments and wrappers."""
+    return textarena_module("textarena.envs.registration").ENV_REGISTRY[game_id]
+
+
+def was_refused(env: Any, player: int = 0) -> bool:
+    """Whether the game found this player's last move invalid."""
     # The count is cleared again by the move that forfeits.
-    return bool(env.state.error_count or env.state.game_info[0]["invalid_move"])
+    return bool(env.state.error_count or has_forfeited(env, player))
+
+
+def has_forfeited(env: Any, player: int) -> bool:
+    return bool(env.state.game_info[player]["invalid_move"])

@@ -1,0 +1,86 @@
+"""Give each episode a TextArena game of its own, with its own random numbers."""
+
+import random
+import time
+from array import array
+from collections import OrderedDict
+from copy import copy, deepcopy
+from functools import cache
+from typing import Any
+
+from scrimmage_env.arena.library import textarena_module
+from scrimmage_env.splits import stable_hash
+
+WORD_LIST_SIZE = 100
+SLOW_RESET_SECONDS = 0.02
+REMEMBERED_OPENINGS = 64
+
+
+class Table:
+    """TextArena draws from the global generators, so each call swaps this episode's state in."""
+
+    def __init__(self, game_id: str, players: int, seed: int) -> None:
+        self._seed, self._steps = seed, 0
+        self._seed_numpy()
+        random.seed(seed)  # some games deal in their constructor, before they are given the seed
+        self.env = _construct(game_id)
+        self.env.reset(num_players=players, seed=seed)
+        self._save_generator()
+
+    def step(self, move: str) -> bool:
+        self._steps += 1
+        self._seed_numpy()
+        random.setstate((self._version, tuple(self._generator), self._gaussian))
+        done, _ = self.env.step(move)
+        self._save_generator()
+        return bool(done)
+
+    def _save_generator(self) -> None:
+        self._version, state, self._gaussian = random.getstate()
+        self._generator = array("I", state)  # a tenth of the tuple's size
+
+    def _seed_numpy(self) -> None:
+        textarena_module("numpy.random").seed(stable_hash(self._seed, self._steps) % 2**32)
+
+
+_slow_openings: OrderedDict[tuple[str, int], Table] = OrderedDict()
+
+
+def deal(game_id: str, players: int, seed: int) -> Table:
+    """A group's episodes share a seed, so an opening that was slow to make is copied."""
+    template = _template(game_id)
+    if (game_id, seed) not in _slow_openings:
+        started = time.process_time()
+        table = Table(game_id, players, seed)
+        if time.process_time() - started < SLOW_RESET_SECONDS:
+            return table
+        _slow_openings[game_id, seed] = table
+        if len(_slow_openings) > REMEMBERED_OPENINGS:
+            _slow_openings.popitem(last=False)
+    return deepcopy(_slow_openings[game_id, seed], copy(template[1]))
+
+
+def _make(game_id: str) -> Any:
+    return textarena_module("textarena").make(f"{game_id}-raw")
+
+
+@cache
+def _template(game_id: str) -> tuple[Any, dict[int, Any]]:
+    """A game that was never reset, and its word lists by `id`, which copies can share."""
+    before = random.getstate()
+    env = _make(game_id)
+    if random.getstate() != before:
+        return env, {}
+    return env, {id(value): value for value in vars(env).values() if _is_word_list(value)}
+
+
+def _is_word_list(value: object) -> bool:
+    if isinstance(value, list | set | frozenset):
+        return len(value) >= WORD_LIST_SIZE and isinstance(next(iter(value)), str)
+    return hasattr(value, "is_english_word")
+
+
+def _construct(game_id: str) -> Any:
+    """Loading a word list can take seconds, so games that have one are copied, not constructed."""
+    env, word_lists = _template(game_id)
+    return deepcopy(env, copy(word_lists)) if word_lists else _make(game_id)

@@ -1,0 +1,54 @@
+"""All that we know of particular TextArena games. The adapter itself knows none."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from scrimmage_env.games import wordle
+
+
+@dataclass(frozen=True)
+class Quirks:
+    several_moves: bool = False
+    """Whether one message may hold several moves, or a move outside square brackets."""
+    credit: Callable[[float], float] = float
+    """Turns a lone player's reward into a score, where 1 means solved."""
+    signals: Sequence[str] = ()
+    measure: Callable[[dict[str, Any], str, bool], dict[str, float]] = lambda *_: {}
+    """The signals, from the game's state, the move, and whether it was refused."""
+
+
+def _wordle_signals(state: dict[str, Any], move: str, refused: bool) -> dict[str, float]:
+    if refused:
+        return {"repeated": move[1:-1].lower() in dict(state["guess_history"])}
+    return wordle.guess_signals(state["guess_history"])
+
+
+SEVERAL_MOVES = Quirks(several_moves=True)
+
+QUIRKS = {
+    # A wrong choice is paid its regret, so the worst choice would score best.
+    "Bandit": Quirks(credit=lambda reward: 1.0 if reward == 1 else min(1 - reward, 0.99)),
+    "Crosswords": SEVERAL_MOVES,
+    "LogicPuzzle": SEVERAL_MOVES,
+    "MarketEntryGame": SEVERAL_MOVES,
+    "PublicGoodsGame": SEVERAL_MOVES,
+    # The reward is the number of sets found in 20 turns.
+    "Set": Quirks(credit=lambda reward: reward / 20),
+    "SimpleNegotiation": SEVERAL_MOVES,
+    "SpiteAndMalice": SEVERAL_MOVES,
+    "TowerOfHanoi": SEVERAL_MOVES,
+    "WordSearch": SEVERAL_MOVES,
+    "Wordle": Quirks(signals=wordle.SIGNALS, measure=_wordle_signals),
+}
+
+_TAGS_DICTIONARY = "It tags all of NLTK's dictionary, which takes over 15 s, before it starts."
+
+WITHHELD = {
+    "Codenames-v0-hardcore": "It needs more than two players.",
+    "DontSayIt-v0-hardcore": _TAGS_DICTIONARY,
+    "Sokoban-v0-medium": "Making a level often takes over 15 s.",
+    "Wordle-v0-hardcore": f"{_TAGS_DICTIONARY} Its capitalised secrets can't be guessed.",
+    "Wordle-v0-long-hardcore": f"{_TAGS_DICTIONARY} Its capitalised secrets can't be guessed.",
+}
+"""Ids that the survey doesn't try, with the reason."""

@@ -1,0 +1,207 @@
+"""Play a game in two worker processes, as two replicas would, and look for what breaks training."""
+
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any
+
+from pydantic_core import to_json
+
+from scrimmage.env_wire import GameCheck, GameInfo, Position, Split, Unplayable
+from scrimmage_env.conformance.moves import ODD_MOVES, guess_move
+from scrimmage_env.limits import MAX_SEED, Settings
+from scrimmage_env.metrics import Metrics
+from scrimmage_env.pool import Pool
+from scrimmage_env.replay import Task
+from scrimmage_env.splits import SPLITS
+
+ORIGINS: tuple[tuple[Split, int], ...] = (("train", 0), ("train", 1), ("test", MAX_SEED))
+EXPLORED_MOVES = 30
+FEWEST_TRIES, MOST_TRIES = 12, 300
+MOVES_TO_END = 300
+HELD_OUT_SEEDS = 24
+THOUGHT, ASIDE = "private thought", "private aside"
+
+
+class Nonconforming(Exception):
+    pass
+
+
+@dataclass
+class Transcript:
+    split: Split
+    seed: int
+    actions: list[str] = field(default_factory=list)
+    positions: list[Position] = field(default_factory=list)
+    """One more than there are actions."""
+
+    def seen_by(self, player: int) -> list[str]:
+        return [each.observation for each in self.positions if each.player == player]
+
+
+def check_game(game_id: str, options: Mapping[str, Any] | None = None) -> str | None:
+    """The first problem found with an installed game, or None if it conforms."""
+
+    async def run() -> str | None:
+        with two_replicas() as replicas:
+            return await Examiner(replicas, game_id, options).find_problem()
+
+    return asyncio.run(run())
+
+
+@contextmanager
+def two_replicas() -> Iterator[list[Pool]]:
+    replicas = [Pool(Settings(workers=1, cached_episodes=64), Metrics()) for _ in range(2)]
+    try:
+        yield replicas
+    finally:
+        for replica in replicas:
+            replica.close()
+
+
+class Examiner:
+    def __init__(
+        self, replicas: Sequence[Pool], game_id: str, options: Mapping[str, Any] | None = None
+    ) -> None:
+        self._first, self._second = replicas
+        self._game_id = game_id
+        self._options = to_json(options or {})
+        self._rng = Random(game_id)
+        self.accepted: list[str] = []
+        """The legal moves found so far."""
+
+    async def find_problem(self) -> str | None:
+        try:
+            game = await self._describe()
+            transcripts = [await self._explore(game, *origin) for origin in ORIGINS]
+            transcripts += [await self._follow_script(script) for script in game.scripts]
+            await self._try_odd_moves(transcripts[0])
+            await self._replay_interleaved(transcripts)
+            for transcript in transcripts:
+                _check_privacy(game, transcript)
+            if game.held_out:
+                await self._check_held_out()
+        except Nonconforming as problem:
+            return str(problem)
+        return None
+
+    async def _describe(self) -> GameInfo:
+        task = Task(self._options, "train", 0, [])
+        [(_, result)] = await self._first.run("check", self._game_id, [task])
+        check = GameCheck.model_validate_json(result)
+        if check.game is None:
+            raise Nonconforming(" ".join(problem.message for problem in check.problems))
+        return check.game
+
+    async def _positions(self, replica: Pool, tasks: Sequence[Task]) -> list[Position]:
+        """The worker enforces the rules on scores, outcomes, signals and time."""
+        positions = []
+        for task, (_, result) in zip(
+            tasks, await replica.run("play", self._game_id, tasks), strict=True
+        ):
+            if result.startswith(b'{"error"'):
+                message = Unplayable.model_validate_json(result).error.message
+                moment = f"move {len(task.actions)}" if task.actions else "the start"
+                raise Nonconforming(f"{message} ({task.split} seed {task.seed}, {moment})")
+            positions.append(Position.model_validate_json(result))
+        return positions
+
+    def _task(self, of: Transcript, actions: list[str], script: str | None = None) -> Task:
+        return Task(self._options, of.split, of.seed, actions, script)
+
+    async def _after(self, of: Transcript, *moves: str, script: str | None = None) -> Position:
+        task = self._task(of, [*of.actions, *moves], script)
+        return (await self._positions(self._first, [task]))[0]
+
+    async def _explore(self, game: GameInfo, split: Split, seed: int) -> Transcript:
+        """Play legal moves for as long as some can be found, then play badly to the end."""
+        transcript = Transcript(split, seed)
+        transcript.positions.append(await self._after(transcript))
+        if not transcript.positions[0].observation.strip():
+            raise Nonconforming("The opening prompt is empty.")
+        while len(transcript.actions) < EXPLORED_MOVES and not transcript.positions[-1].done:
+            if not await self._play_a_legal_move(game, transcript):
+                break
+        await self._play_badly_to_the_end(transcript)
+        return transcript
+
+    async def _play_a_legal_move(self, game: GameInfo, transcript: Transcript) -> bool:
+        player = transcript.positions[-1].player
+        scripted = await self._after(transcript, script=game.scripts[-1]) if game.scripts else None
+        # Each refused try costs a replay, so there are fewer as the episode grows.
+        for _ in range(max(FEWEST_TRIES, MOST_TRIES // (1 + len(transcript.actions)))):
+            move = guess_move(transcript.seen_by(player), self.accepted[-20:], self._rng)
+            move = (scripted and scripted.scripted_move) or move
+            action = f"<think>{THOUGHT} {player}</think> {ASIDE} {player}: {move}"
+            if not (position := await self._after(transcript, action)).invalid:
+                transcript.actions.append(action)
+                transcript.positions.append(position)
+                self.accepted.append(move)
+                return True
+        return False
+
+    async def _play_badly_to_the_end(self, transcript: Transcript) -> None:
+        for _ in range(MOVES_TO_END):
+            if transcript.positions[-1].done:
+                return
+            transcript.positions.append(await self._after(transcript, "no idea"))
+            transcript.actions.append("no idea")
+        raise Nonconforming(f"It hadn't ended after {MOVES_TO_END} useless moves.")
+
+    async def _follow_script(self, script: str) -> Transcript:
+        transcript = Transcript("eval", 2)
+        position = await self._after(transcript, script=script)
+        transcript.positions.append(position)
+        while (move := position.scripted_move) is not None:
+            position = await self._after(transcript, move, script=script)
+            if position.invalid:
+                raise Nonconforming(f"The script '{script}' played {move!r}, which is invalid.")
+            transcript.actions.append(move)
+            transcript.positions.append(position)
+        prefixes = [transcript.actions[:count] for count in range(len(transcript.actions))]
+        tasks = [self._task(transcript, prefix, script) for prefix in prefixes]
+        again = await self._positions(self._second, tasks)
+        if [each.scripted_move for each in again] != transcript.actions:
+            raise Nonconforming(f"The script '{script}' plays differently in another process.")
+        return transcript
+
+    async def _try_odd_moves(self, of: Transcript) -> None:
+        await self._positions(self._first, [self._task(of, [move]) for move in ODD_MOVES])
+
+    async def _replay_interleaved(self, transcripts: list[Transcript]) -> None:
+        for count in range(max(len(each.positions) for each in transcripts)):
+            # Twice over, so that each episode is both continued and rebuilt from its start.
+            live = [each for each in transcripts if count < len(each.positions)]
+            live += [each for each in live if count == len(each.actions)]
+            tasks = [self._task(each, each.actions[:count]) for each in live]
+            for each, got in zip(live, await self._positions(self._second, tasks), strict=True):
+                if got != each.positions[count].model_copy(update={"scripted_move": None}):
+                    raise Nonconforming(
+                        "The same seed and moves gave another transcript in another process "
+                        f"({each.split} seed {each.seed}, after {count} moves)."
+                    )
+
+    async def _check_held_out(self) -> None:
+        owners: dict[str | None, Split] = {}
+        for split in SPLITS:
+            for seed in range(HELD_OUT_SEEDS):
+                transcript = Transcript(split, seed)
+                transcript.positions.append(await self._after(transcript))
+                await self._play_badly_to_the_end(transcript)
+                if (puzzle := transcript.positions[-1].puzzle) is None:
+                    raise Nonconforming("It claims to be held out, but never sets `puzzle`.")
+                if (owner := owners.setdefault(puzzle, split)) != split:
+                    raise Nonconforming(
+                        f"It claims to be held out, but {owner} and {split} share a puzzle."
+                    )
+
+
+def _check_privacy(game: GameInfo, transcript: Transcript) -> None:
+    private = [THOUGHT] if game.chat else [THOUGHT, ASIDE]
+    for position in transcript.positions:
+        others = [seat for seat in range(game.players) if seat != position.player]
+        shown = position.observation.lower()
+        if any(f"{words} {seat}" in shown for words in private for seat in others):
+            raise Nonconforming("A player is shown what the other wrote beside their move.")
