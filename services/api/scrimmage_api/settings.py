@@ -16,6 +16,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from scrimmage.errors import ScrimmageError
+from scrimmage.job_wire import is_loopback
 
 ADMIN = "admin"
 """The owner behind `SCRIMMAGE_API_KEY`, and behind every request to a service without keys."""
@@ -27,6 +28,12 @@ def _check_url(url: str) -> str:
     return url.rstrip("/")
 
 
+def _check_redis_url(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(("redis://", "rediss://")):
+        raise ValueError("should start with redis:// or rediss://")
+    return url
+
+
 def _check_key(key: SecretStr) -> SecretStr:
     # A key read from a file often brings its newline along.
     text = key.get_secret_value().strip()
@@ -36,6 +43,7 @@ def _check_key(key: SecretStr) -> SecretStr:
 
 
 Url = Annotated[str, AfterValidator(_check_url)]
+RedisUrl = Annotated[SecretStr, AfterValidator(_check_redis_url)]
 Key = Annotated[SecretStr, AfterValidator(_check_key)]
 Folder = Annotated[Path, AfterValidator(Path.absolute)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -73,7 +81,7 @@ class Settings(BaseSettings):
         env_prefix="SCRIMMAGE_", env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
     )
 
-    redis_url: SecretStr = SecretStr("redis://127.0.0.1:6379/0")
+    redis_url: RedisUrl = SecretStr("redis://127.0.0.1:6379/0")
     """Holds the job records and Celery's queue. Turn its append-only file on."""
     data_dir: Folder = Path("scrimmage-data")
     """Holds the run folders, in `jobs/`. The API, the worker and trainers see it at one path."""
@@ -137,13 +145,21 @@ class Settings(BaseSettings):
     def offer(self, model: str) -> ModelOffer | None:
         return next((offer for offer in self.models if offer.id == model), None)
 
+    def require_key_unless_loopback(self, host: str) -> None:
+        if not self.keys and not is_loopback(host):
+            raise ScrimmageError(
+                f"Others can reach a service on {host}, so it needs a key. Set SCRIMMAGE_API_KEY, "
+                "for example to the output of `openssl rand -hex 24`."
+            )
+
 
 def load_settings() -> Settings:
-    """Read the environment. A refusal names the variable but never its value, which may be a key."""
+    """Read the environment. A refusal names the variable, never a value, which may be a key."""
     try:
         return Settings()
     except SettingsError as error:
-        raise ScrimmageError(f"A list setting isn't valid JSON: {error}") from None
+        variable = _variable((str(error).split('"')[1],))
+        raise ScrimmageError(f"{variable}: should be a list of objects, in JSON") from None
     except ValidationError as error:
         raise ScrimmageError(
             "\n".join(f"{_variable(each['loc'])}: {each['msg']}" for each in error.errors())

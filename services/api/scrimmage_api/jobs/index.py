@@ -1,0 +1,190 @@
+"""The job records in Redis, and the sorted sets that find a page of them in logarithmic time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, get_args
+
+from redis import Redis
+from redis.backoff import NoBackoff
+from redis.exceptions import LockError
+from redis.lock import Lock
+from redis.retry import Retry
+
+from scrimmage.job_wire import Status
+from scrimmage_api.jobs.record import Record
+from scrimmage_api.settings import Settings
+
+STATUSES: tuple[Status, ...] = get_args(Status)
+LIST_CURSOR = r"^[0-9]{17}-job-[0-9a-f]{12}$"
+
+_QUEUE = "scrimmage:queue"
+_WAITING = "scrimmage:waiting"
+_ATTENTION = "scrimmage:attention"
+_LAST_LIVE = "scrimmage:last-live"
+_BUILT_FOR = "scrimmage:built-for"
+_SUBMISSIONS = "scrimmage:submissions"
+
+
+class Busy(Exception):
+    """Another process holds a lock that we need."""
+
+
+def connect(settings: Settings) -> Redis:
+    return Redis.from_url(
+        settings.redis_url.get_secret_value(),
+        decode_responses=True,
+        socket_connect_timeout=2,
+        socket_timeout=5,
+        # One more try replaces a connection from before a restart. More would only delay the 503.
+        retry=Retry(NoBackoff(), 1),
+    )
+
+
+class Index:
+    def __init__(self, redis: Redis) -> None:
+        self._redis: Any = redis  # its types don't tell the blocking client from the async one
+
+    @contextmanager
+    def lock(self, name: str, *, hold: float = 10, wait: float = 12) -> Iterator[Lock]:
+        """`hold` bounds how long a killed holder keeps the others out."""
+        lock = self._redis.lock(f"scrimmage:lock:{name}", timeout=hold, sleep=0.01)
+        if not lock.acquire(blocking=wait > 0, blocking_timeout=wait):
+            raise Busy(name)
+        try:
+            yield lock
+        finally:
+            with suppress(LockError):
+                lock.release()
+
+    def get(self, job_id: str) -> Record | None:
+        return next(iter(self.get_many([job_id])), None)
+
+    def get_many(self, job_ids: Sequence[str]) -> list[Record]:
+        texts = self._redis.mget([_record_key(job_id) for job_id in job_ids]) if job_ids else []
+        return [Record.model_validate_json(text) for text in texts if text]
+
+    def put(self, record: Record, *, saved: bool) -> None:
+        """One transaction, so the lists always agree with the records."""
+        with self._redis.pipeline() as writes:
+            _unlist(writes, record)
+            writes.set(_record_key(record.id), record.model_dump_json())
+            if not record.deleted:
+                for owner in (None, record.owner):
+                    for status in (None, record.status):
+                        writes.zadd(_list_key(owner, status), {_arrival(record): 0})
+                if record.submission:
+                    writes.hset(_SUBMISSIONS, record.submission.key, record.id)
+                if record.attempt:
+                    writes.zadd(_LAST_LIVE, {record.id: record.progress.advanced_at})
+            if record.status == "queued":
+                writes.zadd(_QUEUE, {_place(record): 0})
+            if record.needs_worker or not saved:
+                writes.sadd(_ATTENTION, record.id)
+            writes.execute()
+
+    def remove(self, record: Record) -> None:
+        with self._redis.pipeline() as writes:
+            _unlist(writes, record)
+            if record.submission and self.submitted(record.submission.key) == record.id:
+                writes.hdel(_SUBMISSIONS, record.submission.key)
+            writes.delete(_record_key(record.id))
+            writes.execute()
+
+    def page(
+        self, owner: str | None, status: Status | None, cursor: str | None, limit: int
+    ) -> tuple[list[Record], str | None]:
+        """Newest first, with the cursor of the next page. None matches every owner or status."""
+        start = f"({cursor}" if cursor else "+"
+        members = self._redis.zrevrangebylex(_list_key(owner, status), start, "-", 0, limit + 1)
+        return self._records(members[:limit]), members[limit - 1] if members[limit:] else None
+
+    def count(self, status: Status, owner: str | None = None) -> int:
+        return int(self._redis.zcard(_list_key(owner, status)))
+
+    def live(self) -> list[Record]:
+        # One command, so that a job on its way from starting to running isn't missed.
+        keys = [_list_key(None, "starting"), _list_key(None, "running")]
+        return self._records(self._redis.zunion(keys))
+
+    def advanced_since(self, time: float) -> list[Record]:
+        return self.get_many(self._redis.zrangebyscore(_LAST_LIVE, time, "+inf"))
+
+    def queue(self, limit: int) -> list[Record]:
+        return self._records(self._redis.zrange(_QUEUE, 0, limit - 1))
+
+    def places(self, records: Sequence[Record]) -> dict[str, tuple[int, str | None]]:
+        """Each queued job's position, from 1, and what admission last said that it waits for."""
+        queued = [record for record in records if record.status == "queued"]
+        with self._redis.pipeline() as reads:
+            for record in queued:
+                reads.zrank(_QUEUE, _place(record)).hget(_WAITING, record.id)
+            answers = reads.execute()
+        return {
+            record.id: (rank + 1, reason)
+            for record, rank, reason in zip(queued, answers[::2], answers[1::2], strict=True)
+            if rank is not None
+        }
+
+    def set_waiting(self, reasons: Mapping[str, str]) -> None:
+        if self._redis.hgetall(_WAITING) != reasons:
+            with self._redis.pipeline() as writes:
+                writes.delete(_WAITING)
+                if reasons:
+                    writes.hset(_WAITING, mapping=reasons)
+                writes.execute()
+
+    def flag(self, job_id: str) -> None:
+        """Have a worker look at the job. The next `put` that leaves nothing to do clears this."""
+        self._redis.sadd(_ATTENTION, job_id)
+
+    def unflag(self, job_id: str) -> None:
+        self._redis.srem(_ATTENTION, job_id)
+
+    def flagged(self) -> set[str]:
+        return set(self._redis.smembers(_ATTENTION))
+
+    def note_submission(self, key: str, job_id: str) -> None:
+        """Called before the job exists, so that a repeat finds it however the request ends."""
+        self._redis.hset(_SUBMISSIONS, key, job_id)
+
+    def submitted(self, key: str) -> str | None:
+        job_id: str | None = self._redis.hget(_SUBMISSIONS, key)
+        return job_id
+
+    def server_id(self) -> str:
+        """Changes whenever Redis restarts or fails over, which may lose its last writes."""
+        return str(self._redis.info("server")["run_id"])
+
+    def built_for(self) -> str | None:
+        """The server on which the index was last compared with the run folders."""
+        server_id: str | None = self._redis.get(_BUILT_FOR)
+        return server_id
+
+    def mark_built(self, server_id: str) -> None:
+        self._redis.set(_BUILT_FOR, server_id)
+
+    def _records(self, members: Sequence[str]) -> list[Record]:
+        return self.get_many([member.partition("-")[2] for member in members])
+
+
+def _unlist(writes: Any, record: Record) -> None:
+    for owner in (None, record.owner):
+        for status in (None, *STATUSES):
+            writes.zrem(_list_key(owner, status), _arrival(record))
+    writes.zrem(_QUEUE, _place(record)).zrem(_LAST_LIVE, record.id).srem(_ATTENTION, record.id)
+
+
+def _record_key(job_id: str) -> str:
+    return f"scrimmage:job:{job_id}"
+
+
+def _list_key(owner: str | None, status: Status | None) -> str:
+    return f"scrimmage:jobs:{owner or '*'}:{status or '*'}"
+
+
+def _arrival(record: Record) -> str:
+    return f"{round(record.created_at * 1e6):017d}-{record.id}"
+
+
+def _place(record: Record) -> str:
+    return f"{500 - record.priority:03d}{_arrival(record)}"

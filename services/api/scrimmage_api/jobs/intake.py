@@ -1,0 +1,130 @@
+"""Take a job in: check it against this service, then give it a run folder and a record."""
+
+import hashlib
+import json
+import shutil
+import time
+from typing import Any
+
+from scrimmage.errors import JobError, Problem, ScrimmageError
+from scrimmage.game_check import check_job
+from scrimmage.run_folder import RunFolder, StoredJob, new_job_id
+from scrimmage.spec import JobSpec, Resources
+from scrimmage_api.callers import Caller
+from scrimmage_api.jobs import transitions
+from scrimmage_api.jobs.admission import never_fits
+from scrimmage_api.jobs.record import Record, Submission
+from scrimmage_api.jobs.store import NoSuchJob, Store
+from scrimmage_api.settings import Settings
+
+
+class QueueFull(ScrimmageError):
+    """The owner has as many queued jobs as one may."""
+
+
+class KeyReused(ScrimmageError):
+    """An idempotency key came again with a different job."""
+
+
+class Intake:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._settings = settings
+        self._store = store
+
+    def submit(self, fields: dict[str, Any], caller: Caller, idempotency_key: str | None) -> Record:
+        spec = self._with_service_defaults(JobSpec.parse(fields))
+        job_id, submission = new_job_id(), None
+        if idempotency_key:
+            submission = Submission(
+                key=_digest([caller.name, idempotency_key]), body=_digest(fields)
+            )
+            # A repeat is answered even if the env is down or the queue has filled up since.
+            if earlier := self._earlier(submission):
+                return earlier
+        if problems := never_fits(spec, self._settings):
+            raise JobError(problems)
+        self._require_room(caller.name)
+        check_job(spec, self._settings.env_url)
+
+        with self._store.folders.draft() as draft:
+            if spec.init_from:
+                self._copy_adapter(spec.init_from, spec, caller, draft)
+            with self._store.index.lock(f"owner:{caller.name}"):
+                if submission and (earlier := self._earlier(submission)):
+                    return earlier
+                self._require_room(caller.name)
+                if submission:
+                    self._store.index.note_submission(submission.key, job_id)
+                now = time.time()
+                record = Record(
+                    id=job_id,
+                    owner=caller.name,
+                    priority=spec.priority,
+                    spec=spec,
+                    submission=submission,
+                    created_at=now,
+                    queued_at=now,
+                )
+                draft.write_job(StoredJob(id=job_id, spec=spec))
+                self._store.create(record, draft)
+        return record
+
+    def resume(self, record: Record) -> Record:
+        with self._store.index.lock(f"owner:{record.owner}"):
+            if record.status == "paused":
+                self._require_room(record.owner)
+            return self._store.update(
+                record.id, lambda latest: transitions.resume(latest, time.time())
+            )
+
+    def _with_service_defaults(self, spec: JobSpec) -> JobSpec:
+        defaults: dict[str, object] = {}
+        if "model" not in spec.model_fields_set and self._settings.models:
+            defaults["model"] = self._settings.models[0].id
+        if spec.resources.gpus is None:
+            defaults["resources"] = Resources(gpus=min(1, self._settings.gpus))
+        return spec.model_copy(update=defaults)
+
+    def _earlier(self, submission: Submission) -> Record | None:
+        if (job_id := self._store.index.submitted(submission.key)) is None:
+            return None
+        try:
+            record = self._store.repair(job_id)
+        except NoSuchJob:
+            return None  # the request was cut off before the job came to exist
+        if record.deleted:
+            return None
+        if record.submission != submission:
+            raise KeyReused("That Idempotency-Key was used for a different job. Send a new one.")
+        return record
+
+    def _require_room(self, owner: str) -> None:
+        if self._store.index.count("queued", owner) >= self._settings.max_queued_jobs_per_owner:
+            raise QueueFull(
+                f"{owner} has {self._settings.max_queued_jobs_per_owner} queued jobs, the limit. "
+                "Wait for one to start, or cancel one."
+            )
+
+    def _copy_adapter(self, job_id: str, spec: JobSpec, caller: Caller, draft: RunFolder) -> None:
+        """A copy, so that deleting the earlier job can't harm this one."""
+        source = self._store.index.get(job_id)
+        if source is None or not caller.sees(source):
+            problem = "There is no such job."
+        elif source.status != "succeeded":
+            problem = f"That job is {source.status}. Only one that has succeeded has an adapter."
+        elif source.spec.model != spec.model:
+            problem = f"That job trained {source.spec.model}. Set model to the same."
+        elif (rank := source.spec.training.lora.rank) != spec.training.lora.rank:
+            problem = f"That job's adapter has rank {rank}. Set training.lora.rank to the same."
+        elif not (adapter := self._store.folders.run(job_id).adapter).is_dir():
+            problem = "That job's adapter has been removed from its run folder."
+        else:
+            draft.initial_adapter.mkdir()
+            for file in adapter.iterdir():
+                shutil.copyfile(file, draft.initial_adapter / file.name)
+            return
+        raise JobError([Problem("init_from", problem)])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,40 @@
+"""Bring a job's progress up to date from what its newest attempt has written."""
+
+from contextlib import suppress
+
+from scrimmage.events import Checkpointed, Evaluated, Event, Finished, Started, Step, Totals, Warned
+from scrimmage.run_folder import EventCursor, RunFolder
+from scrimmage_api.jobs.record import Progress, Record, Verdict
+
+MAX_WARNINGS = 8
+
+
+def read_progress(record: Record, run: RunFolder, now: float) -> Progress:
+    progress = record.progress
+    for cursor, event in run.events(EventCursor(record.attempt, progress.offset)):
+        if cursor.attempt == record.attempt:
+            progress = _apply(progress, event).but(offset=cursor.offset, advanced_at=now)
+    with suppress(FileNotFoundError):
+        heartbeat = run.attempt(record.attempt).heartbeat.stat().st_mtime_ns
+        if heartbeat != progress.heartbeat:
+            progress = progress.but(heartbeat=heartbeat, advanced_at=now)
+    return progress
+
+
+def _apply(progress: Progress, event: Event) -> Progress:
+    match event:
+        case Started():
+            return progress.but(step=event.step)
+        case Step():
+            earlier = dict(progress.totals)
+            totals = Totals(**{name: max(count, earlier[name]) for name, count in event.totals})
+            return progress.but(step=event.step, last_step=event, totals=totals, warnings=())
+        case Checkpointed():
+            return progress.but(checkpoint=max(progress.checkpoint, event.step))
+        case Evaluated():
+            return progress.but(evaluation=event.evaluation)
+        case Warned() if event.code not in progress.warnings:
+            return progress.but(warnings=(*progress.warnings, event.code)[-MAX_WARNINGS:])
+        case Finished() if event.status != "cancelled":
+            return progress.but(verdict=Verdict(status=event.status, error=event.error))
+    return progress

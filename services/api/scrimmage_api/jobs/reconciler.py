@@ -1,0 +1,177 @@
+"""The worker's work: compare what should be with what is, and take one step to close the gap.
+
+Every step is safe to repeat, so it doesn't matter if a Celery message is lost or comes twice.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from redis.lock import Lock
+
+from scrimmage.adapters import release_adapters
+from scrimmage_api.jobs import transitions
+from scrimmage_api.jobs.admission import plan_admission
+from scrimmage_api.jobs.folders import is_disk_full
+from scrimmage_api.jobs.index import Busy
+from scrimmage_api.jobs.progress import read_progress
+from scrimmage_api.jobs.record import Ending, Record
+from scrimmage_api.jobs.store import Change, NoSuchJob, Store
+from scrimmage_api.launchers import AttemptState, Launch, Launcher, LaunchRefused
+from scrimmage_api.settings import Settings
+
+log = logging.getLogger(__name__)
+
+ADMISSION_WINDOW = 500
+DISK_FULL = "The service's disk is full. Delete old jobs or enlarge it, then submit the job again."
+
+
+class Reconciler:
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        launcher: Launcher,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._settings = settings
+        self._store = store
+        self._launcher = launcher
+        self._clock = clock
+
+    def begin_round(self) -> set[str]:
+        """Admit what fits, and return the jobs that need reconciling."""
+        self.admit()
+        self._store.folders.sweep()
+        self._store.tallies.note_round(self._clock())
+        return self._store.index.flagged()
+
+    def admit(self) -> list[str]:
+        """Returns the jobs that left the queue for a trainer."""
+        store, admitted = self._store, []
+        with suppress(Busy):
+            # An index that lacks a running job would give its GPU away.
+            store.catch_up()
+            with store.index.lock("admission", hold=15, wait=1) as lock:
+                for job_id in store.index.flagged() - {each.id for each in store.index.live()}:
+                    with suppress(NoSuchJob):
+                        store.repair(job_id)
+                now, queue = self._clock(), store.index.queue(ADMISSION_WINDOW)
+                plan = plan_admission(store.index.live(), queue, self._settings, now)
+                store.index.set_waiting(plan.wait)
+                for job_id, reason in plan.refuse.items():
+                    store.update(job_id, partial(transitions.refuse, reason=reason, now=now))
+                for job_id, gpus in plan.start.items():
+                    lock.reacquire()
+                    record = store.update(job_id, partial(transitions.admit, gpus=gpus, now=now))
+                    if record.live:
+                        store.tallies.count_wait(max(0, now - record.queued_at))
+                        admitted.append(job_id)
+        return admitted
+
+    def reconcile(self, job_id: str) -> None:
+        with (
+            suppress(Busy, NoSuchJob),
+            self._store.index.lock(f"reconcile:{job_id}", hold=30, wait=0) as lock,
+        ):
+            record = self._store.repair(job_id)
+            if record.live:
+                self._tend_attempt(record, lock)
+            elif record.holds_adapters:
+                self._release_adapters(record)
+            elif record.deleted:
+                self._store.purge(record)
+
+    def _tend_attempt(self, record: Record, lock: Lock) -> None:
+        if not record.ending:
+            state = self._launcher.inspect(record.id, record.attempt)
+            record = self._observe(record, state)
+            if not record.ending and not record.launched:
+                lock.reacquire()  # raises if we were away so long that another worker took over
+                record = self._observe(record, self._launch(record))
+        if record.ending:
+            self._launcher.stop(record.id, record.attempt)
+            if self._launcher.inspect(record.id, record.attempt).phase == "absent":
+                lock.reacquire()
+                self._conclude(self._release_adapters(record))
+
+    def _observe(self, record: Record, state: AttemptState) -> Record:
+        # Read after the launcher has answered: a trainer that has exited has nothing more to say.
+        now = self._clock()
+        progress = read_progress(record, self._store.folders.run(record.id), now)
+        return self._update_attempt(
+            record, lambda latest: transitions.observe(latest, state, progress, self._settings, now)
+        )
+
+    def _launch(self, record: Record) -> AttemptState:
+        run = self._store.folders.run(record.id)
+        try:
+            if (offer := self._settings.offer(record.spec.model)) is None:
+                raise LaunchRefused(f"This service no longer offers {record.spec.model}.")
+            # The new folder is also what tells any earlier trainer that its time is over.
+            run.attempt(record.attempt).create()
+            self._launcher.launch(
+                Launch(
+                    job_id=record.id,
+                    attempt=record.attempt,
+                    owner=record.owner,
+                    gpus=record.gpus,
+                    run_dir=run.path,
+                    adapters_dir=self._settings.published_adapters,
+                    env_url=self._settings.env_url,
+                    model=offer,
+                )
+            )
+        except LaunchRefused as refusal:
+            return AttemptState("absent", str(refusal), recurs=True)
+        except Exception as error:
+            if is_disk_full(error):
+                return AttemptState("absent", DISK_FULL, recurs=True)
+            log.exception("Can't launch attempt %d of %s yet", record.attempt, record.id)
+            summary = str(error).strip().partition("\n")[0][:200]
+            return AttemptState("absent", f"Launching failed: {type(error).__name__}: {summary}")
+        log.info("Launched attempt %d of %s", record.attempt, record.id)
+        return self._launcher.inspect(record.id, record.attempt)
+
+    def _conclude(self, record: Record) -> None:
+        run, now = self._store.folders.run(record.id), self._clock()
+        progress = read_progress(record, run, now)
+        try:
+            result = run.read_result()
+        except ValueError:
+            result = None  # damaged, so it proves nothing
+        record = self._update_attempt(
+            record,
+            lambda latest: transitions.conclude(latest, progress, result, self._settings, now),
+        )
+        if ending := record.ending:
+            self._store.tallies.count_ending(ending.cause)
+            log.info("%s is %s after attempt %d", record.id, record.status, record.attempt)
+
+    def _release_adapters(self, record: Record) -> Record:
+        """A sampler that is down delays no job: the release is tried again in later rounds."""
+        # A model that was taken off offer has no sampler left to ask.
+        offer = self._settings.offer(record.spec.model)
+        if offer and not release_adapters(
+            self._settings.published_adapters,
+            f"{record.id}-",
+            offer.replicas_url or offer.sampler_url,
+        ):
+            return record
+        return self._update_attempt(record, lambda latest: latest.but(holds_adapters=False))
+
+    def _update_attempt(self, record: Record, change: Change) -> Record:
+        """Apply what we learned about one attempt, unless the job has moved on from it."""
+
+        def if_current(latest: Record) -> Record:
+            current = (latest.attempt, latest.live) == (record.attempt, record.live)
+            return change(latest) if current else latest
+
+        return self._store.update(record.id, if_current)
+
+    def interrupt(self, job_id: str, reason: str) -> None:
+        """Have the job's trainer stopped and the job queued again, at no cost to its retries."""
+        ending = Ending(cause="stopped", reason=reason)
+        self._store.update(job_id, partial(transitions.end, ending=ending))

@@ -1,0 +1,109 @@
+"""Trainers as processes on the worker's machine. They outlive the worker.
+
+All that is known of one is in `.process` in its attempt's folder, which its guardian writes. The
+guardian and the trainer share a lock on that file, so the kernel tells us whether they are alive,
+and a process id is trusted only while it can't have been given to anyone else.
+"""
+
+import fcntl
+import os
+import signal
+import subprocess
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from scrimmage.local_services import compute_environment
+from scrimmage.processes import module_command
+from scrimmage.run_folder import RunFolder
+from scrimmage_api.launchers.protocol import AttemptState, Launch
+from scrimmage_api.settings import Settings
+
+SERVICE_SECRETS = {"SCRIMMAGE_API_KEY", "SCRIMMAGE_API_KEYS", "SCRIMMAGE_REDIS_URL"}
+INTERRUPTED = 75
+
+
+class ProcessLauncher:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def launch(self, launch: Launch) -> None:
+        log = RunFolder(launch.run_dir).attempt(launch.attempt).log
+        with self._process_file(launch.job_id, launch.attempt).open("ab", buffering=0) as file:
+            if not _try_lock(file, fcntl.LOCK_EX) or os.fstat(file.fileno()).st_size:
+                return
+            file.write(b"launched\n")
+            grace = self._settings.stop_grace_seconds
+            command = module_command("scrimmage_api.guardian", file.fileno(), grace)
+            with log.open("ab") as output:
+                guardian = subprocess.Popen(
+                    [*command, *launch.command()],
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=subprocess.STDOUT,
+                    env=_environment(launch.gpus),
+                    pass_fds=[file.fileno()],
+                    start_new_session=True,
+                )
+        threading.Thread(target=guardian.wait, daemon=True).start()
+
+    def inspect(self, job_id: str, attempt: int) -> AttemptState:
+        alive, notes = self._read(job_id, attempt)
+        if alive:
+            return AttemptState("running")
+        if "launched" not in notes:
+            return AttemptState("absent")
+        return AttemptState("ended", _describe_exit(notes.get("exit")))
+
+    def stop(self, job_id: str, attempt: int) -> None:
+        alive, notes = self._read(job_id, attempt)
+        if not alive:
+            self._process_file(job_id, attempt).unlink(missing_ok=True)
+        elif guardian := notes.get("pid"):
+            try:
+                os.kill(int(guardian), signal.SIGTERM)
+            except ProcessLookupError:
+                # With its guardian killed, nobody else would hold the trainer to the grace period.
+                with suppress(ProcessLookupError):
+                    os.killpg(int(guardian), signal.SIGKILL)
+
+    def _process_file(self, job_id: str, attempt: int) -> Path:
+        return RunFolder(self._settings.jobs_dir / job_id).attempt(attempt).path / ".process"
+
+    def _read(self, job_id: str, attempt: int) -> tuple[bool, dict[str, str]]:
+        try:
+            with self._process_file(job_id, attempt).open("rb") as file:
+                alive = not _try_lock(file, fcntl.LOCK_SH)
+                lines = file.read().decode().splitlines()
+        except FileNotFoundError:
+            return False, {}
+        return alive, dict(line.partition(" ")[::2] for line in lines)
+
+
+def _try_lock(file: BinaryIO, mode: int) -> bool:
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _environment(gpus: tuple[int, ...]) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if name not in SERVICE_SECRETS}
+    # Admission numbers the GPUs that the worker may use, which needn't be the machine's first.
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    devices = [visible.split(",")[gpu] if visible else str(gpu) for gpu in gpus]
+    return inherited | compute_environment() | {"CUDA_VISIBLE_DEVICES": ",".join(devices)}
+
+
+def _describe_exit(code: str | None) -> str:
+    if not code:
+        return "The trainer was killed, or its machine restarted."
+    if int(code) == INTERRUPTED:
+        return "The trainer was interrupted."
+    if int(code) == -signal.SIGKILL:
+        return "The trainer was killed (SIGKILL), as happens when the machine runs out of memory."
+    if int(code) < 0:
+        return f"The trainer was ended by signal {-int(code)} ({signal.strsignal(-int(code))})."
+    return f"The trainer exited with status {code}."

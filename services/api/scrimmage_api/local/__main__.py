@@ -1,0 +1,133 @@
+"""python -m scrimmage_api.local: what `scrimmage up` turns into."""
+
+import argparse
+import fcntl
+import os
+import signal
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from redis import RedisError
+
+from scrimmage.errors import ScrimmageError
+from scrimmage_api.guardian import TETHER_VARIABLE
+from scrimmage_api.jobs.index import Busy, connect
+from scrimmage_api.jobs.reconciler import Reconciler
+from scrimmage_api.jobs.store import Store
+from scrimmage_api.launchers import create_launcher
+from scrimmage_api.local.stack import Stack, plan_stack
+from scrimmage_api.program import run
+
+MODEL_LOAD_SECONDS = 3600
+
+say = partial(print, flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m scrimmage_api.local")
+    parser.add_argument("--host", required=True)
+    parser.add_argument("--port", type=int, required=True)
+    parser.add_argument("--data-dir", type=Path, required=True)
+    parser.add_argument("--model", action="append", default=[])
+    arguments = parser.parse_args()
+    host, port, data_dir = arguments.host, arguments.port, arguments.data_dir.absolute()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # it is ignored under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+
+    with suppress(KeyboardInterrupt), _own(data_dir), ExitStack() as running:
+        stack = plan_stack(host, port, data_dir, arguments.model)
+        _require_free(host, port)
+        say(f"Starting Scrimmage. Its data and logs are in {data_dir}.")
+        for program in stack.programs:
+            running.callback(program.stop)
+        running.callback(_stop_trainers, stack)
+        url = _start(stack, host, port)
+        say(f"Scrimmage is ready at {url}. Stop it with Ctrl-C.")
+        say(f"Submit a job with: SCRIMMAGE_URL={url} scrimmage submit JOB --follow")
+        while True:
+            time.sleep(0.2)
+            for program in stack.programs:
+                program.revive(say)
+
+
+def _start(stack: Stack, host: str, port: int) -> str:
+    """The API comes last, so that a service that answers can also train."""
+    settings, redis = stack.settings, connect(stack.settings)
+
+    def redis_answers() -> bool:
+        with suppress(RedisError):
+            return bool(redis.ping())
+        return False
+
+    for program in (stack.redis, stack.env, *stack.samplers):
+        program.start()
+    stack.redis.wait_until(redis_answers)
+    stack.env.child.wait_until_healthy(f"{settings.env_url}/readyz")
+    for offer, sampler in zip(settings.models, stack.samplers, strict=True):
+        say(f"Loading {offer.id}, and downloading it if this is its first use.")
+        sampler.child.wait_until_healthy(f"{offer.sampler_url}/health", MODEL_LOAD_SECONDS)
+    for program in (stack.api, stack.worker, stack.beat):
+        program.start()
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    url = f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"
+    stack.api.child.wait_until_healthy(f"{url}/readyz")
+    return url
+
+
+def _stop_trainers(stack: Stack) -> None:
+    """Put running jobs back in the queue, with a checkpoint, for the next start to resume."""
+    for program in (stack.beat, stack.worker, stack.api):
+        program.stop()
+    settings = stack.settings
+    store = Store(connect(settings), settings)
+    reconciler = Reconciler(settings, store, create_launcher(settings))
+    deadline = time.monotonic() + settings.stop_grace_seconds + 10
+    # If this fails or is cut short, trainers still stop when we let go of the data folder.
+    with suppress(RedisError, Busy):
+        for record in store.index.live():
+            say(f"Stopping {record.id} at a checkpoint. It will resume when Scrimmage next starts.")
+            reconciler.interrupt(record.id, "The service was stopped.")
+        while (live := store.index.live()) and time.monotonic() < deadline:
+            for record in live:
+                reconciler.reconcile(record.id)
+            time.sleep(0.2)
+
+
+@contextmanager
+def _own(data_dir: Path) -> Iterator[None]:
+    tether = data_dir / "up.lock"
+    try:
+        data_dir.mkdir(parents=True, exist_ok=True)
+        file = tether.open("a")
+    except OSError as error:
+        raise ScrimmageError(f"Can't use {data_dir}: {error.strerror}. Pass --data-dir.") from None
+    with file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ScrimmageError(
+                f"Another `scrimmage up` is using {data_dir}. Stop it, or pass --data-dir."
+            ) from None
+        os.environ[TETHER_VARIABLE] = str(tether)
+        yield
+
+
+def _require_free(host: str, port: int) -> None:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise ScrimmageError(
+            f"Can't listen on {host}:{port}: {os.strerror(error.errno or 0)}. "
+            "Pass another --port or --host."
+        ) from None
+
+
+if __name__ == "__main__":
+    run(main)

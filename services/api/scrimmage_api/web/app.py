@@ -1,0 +1,101 @@
+"""Put the API together."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import Depends, FastAPI, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
+
+from scrimmage.spec import JobSpec
+from scrimmage_api.callers import Keyring
+from scrimmage_api.jobs.index import connect
+from scrimmage_api.jobs.intake import Intake
+from scrimmage_api.jobs.store import Store
+from scrimmage_api.metrics import ServiceCollector
+from scrimmage_api.settings import Settings
+from scrimmage_api.tasks import Nudger
+from scrimmage_api.web import catalogue, events, jobs, outputs
+from scrimmage_api.web.context import Service, authenticate, require_index
+from scrimmage_api.web.errors import documented, install_error_handlers
+from scrimmage_api.web.job_body import JSON, YAML
+from scrimmage_api.web.latency import Latency, request_histogram
+from scrimmage_api.web.origin_guard import OriginGuard
+
+
+def create_app(settings: Settings) -> FastAPI:
+    redis = connect(settings)
+    store = Store(redis, settings)
+    registry = CollectorRegistry()
+    registry.register(ServiceCollector(settings, store))
+
+    app = _Api(
+        title="Scrimmage",
+        summary="Train language models by having them play text games.",
+        version=version("scrimmage"),
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = Service(
+        settings, store, Intake(settings, store), Keyring(settings.keys), Nudger(settings)
+    )
+    install_error_handlers(app)
+    if not settings.keys:
+        app.add_middleware(OriginGuard)
+    app.add_middleware(Latency, histogram=request_histogram(registry))
+
+    refusals = documented(401, 403, 503)
+    app.include_router(
+        catalogue.router, prefix="/v1", dependencies=[Depends(authenticate)], responses=refusals
+    )
+    for router, more in (
+        (jobs.router, [422]),
+        (events.router, [404, 422]),
+        (outputs.router, [404, 422]),
+    ):
+        app.include_router(
+            router,
+            prefix="/v1/jobs",
+            dependencies=[Depends(require_index)],
+            responses=refusals | documented(*more),
+        )
+
+    @app.get("/healthz", tags=["operations"])
+    async def healthz() -> dict[str, str]:
+        """The process is alive."""
+        return {"status": "ok"}
+
+    @app.get("/readyz", tags=["operations"], responses=documented(503))
+    def readyz() -> dict[str, str]:
+        """Redis answers."""
+        redis.ping()
+        return {"status": "ok"}
+
+    @app.get(
+        "/metrics",
+        tags=["operations"],
+        response_class=Response,
+        responses={200: {"content": {"text/plain": {}}}},
+    )
+    def metrics() -> Response:
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return app
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Adds the job's schema, which FastAPI can't see because we read that body ourselves."""
+        document = super().openapi()
+        job = JobSpec.model_json_schema(ref_template="#/components/schemas/{model}Input")
+        sections = job.pop("$defs") | {"JobSpec": job}
+        document["components"]["schemas"] |= {f"{k}Input": v for k, v in sections.items()}
+        body = {
+            "schema": {"$ref": "#/components/schemas/JobSpecInput"},
+            "example": {"game": "wordle"},
+        }
+        document["paths"]["/v1/jobs"]["post"]["requestBody"] = {
+            "required": True,
+            "content": {JSON: body, YAML: body},
+        }
+        return document

@@ -1,0 +1,69 @@
+"""What routes are given: the service's parts, the caller, and the job that the path names."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from scrimmage.run_folder import RunFolder
+from scrimmage_api.callers import Caller, Keyring
+from scrimmage_api.jobs.intake import Intake
+from scrimmage_api.jobs.record import Record
+from scrimmage_api.jobs.store import NoSuchJob, Store
+from scrimmage_api.settings import Settings
+from scrimmage_api.tasks import Nudger
+
+
+@dataclass(frozen=True)
+class Service:
+    settings: Settings
+    store: Store
+    intake: Intake
+    keyring: Keyring
+    nudger: Nudger
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_service)]
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+async def authenticate(service: TheService, bearer: _Bearer) -> Caller:
+    if caller := service.keyring.identify(bearer.credentials if bearer else ""):
+        return caller
+    problem = "That API key isn't known here." if bearer else "This service needs an API key."
+    raise HTTPException(
+        401,
+        f"{problem} Set SCRIMMAGE_API_KEY, or send `Authorization: Bearer KEY`.",
+        {"WWW-Authenticate": "Bearer"},
+    )
+
+
+TheCaller = Annotated[Caller, Depends(authenticate)]
+
+
+def require_index(service: TheService, _: TheCaller) -> None:
+    service.store.require_index()
+
+
+def _record(job_id: str, service: TheService, caller: TheCaller) -> Record:
+    """Another owner's job gets the same answer as one that doesn't exist."""
+    record = service.store.index.get(job_id)
+    if record is None or not caller.sees(record):
+        raise NoSuchJob
+    return record
+
+
+TheRecord = Annotated[Record, Depends(_record)]
+
+
+async def _run(record: TheRecord, service: TheService) -> RunFolder:
+    return service.store.folders.run(record.id)
+
+
+TheRun = Annotated[RunFolder, Depends(_run)]

@@ -1,0 +1,81 @@
+"""Routes for what a job leaves behind: transcripts, logs and files."""
+
+from itertools import islice
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi.responses import PlainTextResponse, StreamingResponse
+
+from scrimmage.env_wire import Outcome
+from scrimmage.job_wire import ATTEMPT_HEADER, NEXT_OFFSET_HEADER, Artifact, Page
+from scrimmage.results import Stage, Transcript
+from scrimmage_api.outputs.episodes import EPISODE_CURSOR, transcripts
+from scrimmage_api.outputs.files import list_artifacts, open_artifact, read_log
+from scrimmage_api.web.context import TheRecord, TheRun
+
+router = APIRouter(tags=["outputs"])
+
+BINARY = "application/octet-stream"
+# Logs and files hold a model's words, which a browser must never take for a page.
+NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
+
+
+@router.get("/{job_id}/episodes")
+def list_episodes(
+    run: TheRun,
+    stage: Literal[Stage, "rollout"] | None = None,
+    step: Annotated[int | None, Query(ge=0, le=1_000_000)] = None,
+    outcome: Outcome | None = None,
+    cursor: Annotated[str | None, Query(pattern=EPISODE_CURSOR)] = None,
+    limit: Annotated[int, Query(ge=1, le=100)] = 20,
+) -> Page[Transcript]:
+    """The transcripts that the trainer kept, latest step first."""
+    kept = transcripts(run, stage, step, cursor)
+    found = list(islice((each for each in kept if outcome in (None, each[1].outcome)), limit + 1))
+    following = found[limit][0] if found[limit:] else None
+    return Page(data=[transcript for _, transcript in found[:limit]], next=following)
+
+
+@router.get(
+    "/{job_id}/logs", response_class=Response, responses={200: {"content": {"text/plain": {}}}}
+)
+def get_logs(
+    record: TheRecord,
+    run: TheRun,
+    attempt: Annotated[int | None, Query(ge=1, le=10**9)] = None,
+    offset: Annotated[int | None, Query(ge=0, le=10**15)] = None,
+) -> Response:
+    """Up to 1 MiB of an attempt's log, from `offset`. By default, the end of the newest one's.
+
+    The headers `Scrimmage-Attempt` and `Scrimmage-Next-Offset` say where to read on.
+    """
+    if attempt and attempt > record.attempt:
+        raise HTTPException(404, f"The job has had {record.attempt} attempts.")
+    folder = run.attempt(attempt or record.attempt)
+    text, following = read_log(folder, offset)
+    headers = {ATTEMPT_HEADER: str(folder.number), NEXT_OFFSET_HEADER: str(following)}
+    return PlainTextResponse(text, headers=headers | NO_SNIFFING)
+
+
+@router.get("/{job_id}/artifacts")
+def get_artifacts(
+    run: TheRun,
+    cursor: Annotated[str, Query(max_length=1000)] = "",
+    limit: Annotated[int, Query(ge=1, le=1000)] = 1000,
+) -> Page[Artifact]:
+    """The files in the run folder, by path. The trained adapter is under `adapter/`."""
+    found = [artifact for artifact in list_artifacts(run) if artifact.path > cursor]
+    return Page(data=found[:limit], next=found[limit - 1].path if found[limit:] else None)
+
+
+@router.get(
+    "/{job_id}/artifacts/{path:path}",
+    response_class=Response,
+    responses={200: {"content": {BINARY: {}}}},
+)
+def download_artifact(run: TheRun, path: str) -> Response:
+    if (opened := open_artifact(run, path)) is None:
+        raise HTTPException(404, "The job has no such artifact.")
+    size, chunks = opened
+    headers = {"Content-Length": str(size), **NO_SNIFFING}
+    return StreamingResponse(chunks, media_type=BINARY, headers=headers)

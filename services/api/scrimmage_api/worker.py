@@ -1,0 +1,60 @@
+"""python -m scrimmage_api.worker: run the Celery tasks."""
+
+from pathlib import Path
+from typing import Any
+
+from celery import bootsteps
+
+from scrimmage_api.jobs.index import connect
+from scrimmage_api.jobs.reconciler import Reconciler
+from scrimmage_api.jobs.store import Store
+from scrimmage_api.launchers import create_launcher
+from scrimmage_api.program import parse_alive_file, run
+from scrimmage_api.settings import load_settings
+from scrimmage_api.tasks import create_celery, register_tasks
+
+ALIVE_SECONDS = 3
+
+
+def main() -> None:
+    alive_file = parse_alive_file("scrimmage_api.worker", "Admit, launch and reconcile jobs.")
+    settings = load_settings()
+    app = create_celery(settings)
+    store = Store(connect(settings), settings)
+    register_tasks(app, Reconciler(settings, store, create_launcher(settings)))
+    if alive_file:
+        app.steps["consumer"].add(_touching(alive_file))
+    worker = app.Worker(
+        # Tasks wait on Redis, files and HTTP. One may be stuck for each trainer, so add some.
+        pool_cls="threads",
+        concurrency=settings.max_running_jobs + 4,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+        quiet=True,
+        loglevel="INFO",
+    )
+    worker.start()
+    raise SystemExit(worker.exitcode)
+
+
+def _touching(alive_file: Path) -> type:
+    class TouchWhileConsuming(bootsteps.StartStopStep):  # type: ignore[misc]
+        """Celery stops a consumer's steps when it loses Redis, and starts them again after."""
+
+        requires = ("celery.worker.consumer.tasks:Tasks",)
+        timer: Any = None
+
+        def start(self, consumer: Any) -> None:
+            alive_file.touch()
+            self.timer = consumer.timer.call_repeatedly(ALIVE_SECONDS, alive_file.touch)
+
+        def stop(self, consumer: Any) -> None:
+            if self.timer:
+                self.timer.cancel()
+
+    return TouchWhileConsuming
+
+
+if __name__ == "__main__":
+    run(main)

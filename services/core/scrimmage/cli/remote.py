@@ -1,0 +1,184 @@
+"""Commands that talk to a service, at SCRIMMAGE_URL with the key in SCRIMMAGE_API_KEY."""
+
+import json
+import time
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from scrimmage.cli.train import JobFile, Overrides
+
+if TYPE_CHECKING:
+    from scrimmage.client import Client
+    from scrimmage.job_wire import Job
+
+JobId = Annotated[str, typer.Argument(metavar="JOB_ID", help="As `scrimmage jobs` lists it.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+Follow = Annotated[bool, typer.Option("--follow", "-f", help="Stay until the job has ended.")]
+
+
+def submit(
+    job: JobFile,
+    overrides: Overrides = None,
+    follow: Follow = False,
+    as_json: AsJson = False,
+) -> None:
+    """Send a job to the service."""
+    from scrimmage.spec import JobSpec
+
+    spec, client = JobSpec.from_file(job, overrides), _client()
+    submitted = client.submit(spec)
+    if not as_json:
+        typer.echo(f"Submitted {submitted.id}.")
+    if follow:
+        _follow(client, submitted, as_json)
+    elif as_json:
+        _print_json(submitted)
+    else:
+        typer.echo(f"Watch it with: scrimmage show {submitted.id} --follow")
+
+
+def jobs(
+    status: Annotated[str | None, typer.Option(help="Only jobs with this status.")] = None,
+    owner: Annotated[str | None, typer.Option(help="Only this owner's, for an admin key.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=10**6, help="At most this many.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List jobs, newest first."""
+    from scrimmage.cli.job_display import show_jobs
+
+    wanted: Any = status and status.lower()  # the service checks it
+    found = list(islice(_client().jobs(status=wanted, owner=owner), limit + 1))
+    if as_json:
+        typer.echo(json.dumps([job.model_dump(mode="json") for job in found[:limit]], indent=2))
+    else:
+        show_jobs(found[:limit])
+    if found[limit:]:
+        typer.echo("There are older jobs. Raise --limit to see them.", err=True)
+
+
+def show(job_id: JobId, follow: Follow = False, as_json: AsJson = False) -> None:
+    """Show a job's status and, once it has one, its result."""
+    from scrimmage.cli.job_display import show_job
+
+    client = _client()
+    job = client.show(job_id)
+    if follow:
+        _follow(client, job, as_json)
+    elif as_json:
+        _print_json(job)
+    else:
+        show_job(job)
+
+
+def logs(
+    job_id: JobId,
+    attempt: Annotated[int | None, typer.Option(min=1, help="By default, the newest.")] = None,
+    follow: Follow = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print the log of a job's trainer."""
+    from scrimmage.text import printable
+
+    client = _client()
+    if follow:
+        pieces = client.follow_logs(job_id, attempt=attempt)
+    else:
+        pieces = iter([client.logs(job_id, attempt=attempt)])
+    for text in pieces:
+        typer.echo(json.dumps({"text": text}) + "\n" if as_json else printable(text), nl=False)
+
+
+def cancel(job_id: JobId, as_json: AsJson = False) -> None:
+    """End a job for good."""
+    client = _client()
+    _report(client, client.cancel(job_id), as_json)
+
+
+def pause(job_id: JobId, as_json: AsJson = False) -> None:
+    """Stop a job at a checkpoint, which frees its GPU."""
+    client = _client()
+    _report(client, client.pause(job_id), as_json)
+
+
+def resume(job_id: JobId, as_json: AsJson = False) -> None:
+    """Put a paused job back in the queue."""
+    client = _client()
+    _report(client, client.resume(job_id), as_json)
+
+
+def download(
+    job_id: JobId,
+    output_dir: Annotated[
+        Path | None, typer.Option("--output-dir", "-o", help="By default, the job's id.")
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Logs, events, transcripts and checkpoints too.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Save a job's adapter and result."""
+    folder = output_dir or Path(job_id)
+    files = _client().download(job_id, folder, everything=everything)
+    if as_json:
+        typer.echo(json.dumps({"folder": str(folder), "files": list(map(str, files))}, indent=2))
+    elif (folder / "adapter").is_dir():
+        typer.echo(f"Saved {len(files)} files. The adapter is in {folder / 'adapter'}.")
+    else:
+        typer.echo(f"Saved {len(files)} files in {folder}.")
+
+
+def delete(job_id: JobId, as_json: AsJson = False) -> None:
+    """Remove a job that has ended, with its adapter and all its files."""
+    _client().delete(job_id)
+    typer.echo(json.dumps({"id": job_id, "deleted": True}) if as_json else f"Deleted {job_id}.")
+
+
+def _client() -> "Client":
+    from scrimmage.client import Client
+
+    return Client()
+
+
+def _print_json(job: "Job") -> None:
+    typer.echo(json.dumps(job.model_dump(mode="json"), indent=2))
+
+
+def _follow(client: "Client", job: "Job", as_json: bool) -> None:
+    """Exits with status 1 unless the job succeeds."""
+    from scrimmage.cli.job_display import follow_job
+
+    try:
+        if not as_json:
+            follow_job(client, job)
+        job = client.wait(job.id)
+    except KeyboardInterrupt:
+        typer.echo(f"\nThe job goes on. To end it: scrimmage cancel {job.id}", err=True)
+        raise typer.Exit(130) from None
+    if as_json:
+        _print_json(job)
+    if job.status != "succeeded":
+        raise typer.Exit(1)
+
+
+def _report(client: "Client", job: "Job", as_json: bool, patience: float = 90) -> None:
+    """Wait for a request to take effect, which for a running job means a checkpoint."""
+    if job.pending and not as_json:
+        typer.echo("Waiting for the trainer to stop.")
+    deadline = time.monotonic() + patience
+    while job.pending and time.monotonic() < deadline:
+        time.sleep(0.5)
+        job = client.show(job.id)
+    if as_json:
+        _print_json(job)
+    elif job.pending:
+        typer.echo(
+            f"{job.id} is still {job.status}. The service will {job.pending} it when it can."
+        )
+    else:
+        typer.echo(f"{job.id}: {job.status}.")
+
+
+COMMANDS = [submit, jobs, show, logs, cancel, pause, resume, download, delete]

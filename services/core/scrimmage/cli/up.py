@@ -1,0 +1,40 @@
+"""`scrimmage up`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def up(
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A model to offer: a Hugging Face id or a folder. Repeat it to offer more. "
+            "By default Qwen3-1.7B with a GPU, and SmolLM2-135M without.",
+        ),
+    ] = None,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The API's port.")] = 8080,
+    host: Annotated[
+        str, typer.Option(help="The API's address. Any but loopback needs SCRIMMAGE_API_KEY.")
+    ] = "127.0.0.1",
+    data_dir: Annotated[
+        Path, typer.Option(envvar="SCRIMMAGE_DATA_DIR", help="Where jobs and logs are kept.")
+    ] = Path("scrimmage-data"),
+) -> None:
+    """Run the whole service here: Redis, API, worker, env and sampler."""
+    from scrimmage.processes import module_command, require_extra
+
+    for library in ("celery", "textarena", "trl"):
+        require_extra("all", library)
+    command = module_command(
+        "scrimmage_api.local",
+        *(f"--host={host}", f"--port={port}", f"--data-dir={data_dir}"),
+        *(f"--model={each}" for each in model or []),
+    )
+    # The core imports no service, so this process becomes one.
+    os.execv(command[0], command)
+
+
+COMMANDS = [up]

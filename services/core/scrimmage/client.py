@@ -1,0 +1,271 @@
+"""The job service, from Python."""
+
+import codecs
+import json
+import re
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+from httpx_sse import EventSource
+from pydantic import BaseModel
+
+from scrimmage.connection import Connection, ServiceError, Unavailable, retrying
+from scrimmage.env_wire import GameInfo, Outcome
+from scrimmage.errors import JobError, Problem, ScrimmageError
+from scrimmage.events import EVENT, Event, Finished, Started, Step
+from scrimmage.job_wire import (
+    ATTEMPT_HEADER,
+    NEXT_OFFSET_HEADER,
+    Artifact,
+    EventPage,
+    Job,
+    ModelInfo,
+    Page,
+    Status,
+)
+from scrimmage.results import Transcript
+from scrimmage.spec import JobSpec
+
+__all__ = ["Client", "ServiceError", "Unavailable"]
+
+Model = TypeVar("Model", bound=BaseModel)
+
+POLL_SECONDS = 0.5
+FOLLOW_PATIENCE = 600.0
+"""How long an outage may last before waiting for a job, or following one, gives up."""
+
+
+class Client:
+    """`url` and `api_key` default to `SCRIMMAGE_URL` and `SCRIMMAGE_API_KEY`.
+
+    While the service is unavailable, a request is sent again for `patience` seconds.
+    """
+
+    def __init__(
+        self, url: str | None = None, api_key: str | None = None, *, patience: float = 2
+    ) -> None:
+        self._connection = Connection(url, api_key)
+        self._patience = patience
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def submit(
+        self, job: JobSpec | Mapping[str, Any] | str | Path, *, idempotency_key: str | None = None
+    ) -> Job:
+        """Queue a job: a spec, plain data or a file. Raises `JobError` if it is bad."""
+        spec = JobSpec.from_file(job) if isinstance(job, str | Path) else JobSpec.parse(job)
+        try:
+            # What the job leaves out is for the service to fill in.
+            body = json.dumps(spec.model_dump(exclude_unset=True), allow_nan=False)
+        except ValueError:
+            raise JobError([Problem("game.options", "Numbers should be finite.")]) from None
+        key = quote(idempotency_key) if idempotency_key else uuid.uuid4().hex
+        headers = {"Content-Type": "application/json", "Idempotency-Key": key}
+        return self._ask(Job, "POST", "/v1/jobs", content=body, headers=headers)
+
+    def jobs(self, *, status: Status | None = None, owner: str | None = None) -> Iterator[Job]:
+        """Newest first, fetched a page at a time."""
+        return self._pages(Page[Job], "/v1/jobs", status=status, owner=owner)
+
+    def show(self, job_id: str) -> Job:
+        return self._ask(Job, "GET", _path(job_id))
+
+    def cancel(self, job_id: str) -> Job:
+        return self._ask(Job, "POST", _path(job_id, "cancel"))
+
+    def pause(self, job_id: str) -> Job:
+        return self._ask(Job, "POST", _path(job_id, "pause"))
+
+    def resume(self, job_id: str) -> Job:
+        return self._ask(Job, "POST", _path(job_id, "resume"))
+
+    def delete(self, job_id: str) -> None:
+        """Remove a job that has ended, with its adapter and all its files."""
+        self._request("DELETE", _path(job_id))
+
+    def wait(self, job_id: str, timeout: float | None = None) -> Job:
+        """The job, once it has ended in any way. Raises `TimeoutError` after `timeout` seconds."""
+        began = time.monotonic()
+        patience = FOLLOW_PATIENCE if timeout is None else min(FOLLOW_PATIENCE, timeout)
+        while not (job := retrying(patience)(self.show, job_id)).done:
+            if timeout is not None and time.monotonic() - began > timeout:
+                raise TimeoutError(f"{job_id} is still {job.status} after {timeout:g} s.")
+            time.sleep(POLL_SECONDS)
+        return job
+
+    def events(self, job_id: str, *, tail: int | None = None) -> Iterator[Event]:
+        """The job's events so far, or the last `tail` of them."""
+        return self._pages(EventPage, _path(job_id, "events"), tail=tail)
+
+    def steps(self, job_id: str) -> list[Step]:
+        """Each step once, for charts. Steps that were lost with their attempt are left out."""
+        counted: list[Step] = []
+        for event in self.events(job_id):
+            if isinstance(event, Started):
+                counted = [step for step in counted if step.step <= event.step]
+            elif isinstance(event, Step):
+                counted.append(event)
+        return counted
+
+    def follow(self, job_id: str) -> Iterator[Event]:
+        """Every event, live, until the job ends. None is missed or repeated across an outage."""
+        path, headers = _path(job_id, "events"), {"Accept": "text/event-stream"}
+        job = self.show(job_id)
+        while True:
+            try:
+                with self._connection.stream("GET", path, headers=headers) as response:
+                    for message in EventSource(response).iter_sse():
+                        if message.data:
+                            headers["Last-Event-ID"] = message.id
+                            yield (event := EVENT.validate_json(message.data))
+                            if isinstance(event, Finished):
+                                return
+                if job.done:
+                    return
+            except Unavailable:
+                time.sleep(POLL_SECONDS)
+            job = retrying(FOLLOW_PATIENCE)(self.show, job_id)
+
+    def logs(self, job_id: str, *, attempt: int | None = None) -> str:
+        """The whole log of one attempt's trainer: by default, the newest."""
+        return "".join(self._log(job_id, attempt, follow=False))
+
+    def follow_logs(self, job_id: str, *, attempt: int | None = None) -> Iterator[str]:
+        """That log and every later attempt's, live, until the job ends."""
+        return self._log(job_id, attempt, follow=True)
+
+    def episodes(
+        self,
+        job_id: str,
+        *,
+        stage: str | None = None,
+        step: int | None = None,
+        outcome: Outcome | None = None,
+    ) -> Iterator[Transcript]:
+        """The transcripts that the trainer kept, latest step first."""
+        path = _path(job_id, "episodes")
+        return self._pages(Page[Transcript], path, stage=stage, step=step, outcome=outcome)
+
+    def artifacts(self, job_id: str) -> Iterator[Artifact]:
+        return self._pages(Page[Artifact], _path(job_id, "artifacts"))
+
+    def download(self, job_id: str, folder: str | Path, *, everything: bool = False) -> list[Path]:
+        """Save `adapter/`, `result.json` and `job.json`, or else the whole run folder."""
+        job, folder = self.show(job_id), Path(folder)
+        if job.status != "succeeded" and not everything:
+            raise ScrimmageError(
+                f"{job_id} has no adapter, as its status is {job.status}. "
+                "To get its logs and checkpoints, download everything (--all)."
+            )
+        paths = [
+            artifact.path
+            for artifact in self.artifacts(job_id)
+            if everything or re.fullmatch(r"adapter/.+|job\.json|result\.json", artifact.path)
+        ]
+        if any({"", ".."} & set(path.split("/")) for path in paths):
+            raise ScrimmageError("The service listed a file outside the job's folder.")
+        _refuse_other_run(folder, job_id)
+        saved = []
+        # job.json goes first: it marks the folder as this job's, should we have to try again.
+        for path in sorted(paths, key=lambda path: path != "job.json"):
+            try:
+                retrying(self._patience)(self._save, job_id, path, folder / path)
+                saved.append(folder / path)
+            except ServiceError as error:
+                # A running trainer prunes its old checkpoints and transcripts.
+                if error.code != "not_found" or job.done:
+                    raise
+            except OSError as error:
+                raise ScrimmageError(f"Can't write {folder / path}: {error.strerror}.") from None
+        return saved
+
+    def games(self) -> list[GameInfo]:
+        return list(self._pages(Page[GameInfo], "/v1/games"))
+
+    def models(self) -> list[ModelInfo]:
+        return list(self._pages(Page[ModelInfo], "/v1/models"))
+
+    def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        return retrying(self._patience)(self._connection.request, method, path, **options)
+
+    def _ask(self, answer: type[Model], method: str, path: str, **options: Any) -> Model:
+        content = self._request(method, path, **options).content
+        try:
+            return answer.model_validate_json(content)
+        except ValueError as error:
+            raise ScrimmageError(
+                f"Can't read the answer from {self._connection.url}. Check that it is Scrimmage, "
+                "at this client's version."
+            ) from error
+
+    def _pages(self, kind: type[Page[Any]], path: str, **params: object) -> Iterator[Any]:
+        while True:
+            page = self._ask(kind, "GET", path, params=params)
+            yield from page.data
+            if page.next is None:
+                return
+            params["cursor"] = page.next
+
+    def _log(self, job_id: str, attempt: int | None, *, follow: bool) -> Iterator[str]:
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        job, offset = self.show(job_id), 0
+        patiently = retrying(FOLLOW_PATIENCE if follow else 0)
+        while True:
+            params = {"attempt": attempt or None, "offset": offset}
+            response = patiently(self._request, "GET", _path(job_id, "logs"), params=params)
+            attempt = int(response.headers[ATTEMPT_HEADER])
+            offset = int(response.headers[NEXT_OFFSET_HEADER])
+            # `job` is older than this read, so an attempt that it shows as over has no more.
+            if response.content:
+                yield decoder.decode(response.content)
+            elif follow and attempt < job.attempt:
+                attempt, offset = attempt + 1, 0
+            elif follow and not job.done:
+                time.sleep(POLL_SECONDS)
+                job = patiently(self.show, job_id)
+            else:
+                return
+
+    def _save(self, job_id: str, path: str, target: Path) -> None:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{target.name}.partial")
+        try:
+            with (
+                self._connection.stream("GET", _path(job_id, "artifacts", quote(path))) as response,
+                partial.open("wb") as file,
+            ):
+                file.writelines(response.iter_bytes())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _path(job_id: str, *rest: str) -> str:
+    if not re.fullmatch(r"job-[0-9a-f]{12}", job_id):
+        message = f"'{job_id[:100]}' isn't a job's id. `scrimmage jobs` lists yours."
+        raise ServiceError(message, "not_found")
+    return "/".join(["/v1/jobs", job_id, *rest])
+
+
+def _refuse_other_run(folder: Path, job_id: str) -> None:
+    """A download mustn't replace another run's adapter, or a job file of the user's own."""
+    try:
+        ours = json.loads((folder / "job.json").read_bytes())["id"] == job_id
+    except FileNotFoundError:
+        ours = not (folder / "adapter").exists() and not (folder / "result.json").exists()
+    except (OSError, ValueError, LookupError, TypeError):
+        ours = False
+    if not ours:
+        raise ScrimmageError(f"{folder} holds files that aren't {job_id}'s. Choose another folder.")

@@ -1,0 +1,98 @@
+"""What the job service and its clients say to each other."""
+
+from datetime import datetime
+from ipaddress import ip_address
+from typing import Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from scrimmage.events import Event
+from scrimmage.results import Result
+from scrimmage.spec import JobSpec
+
+Status = Literal["queued", "starting", "running", "paused", "succeeded", "failed", "cancelled"]
+FINAL_STATUSES: frozenset[Status] = frozenset({"succeeded", "failed", "cancelled"})
+
+ATTEMPT_HEADER = "Scrimmage-Attempt"
+NEXT_OFFSET_HEADER = "Scrimmage-Next-Offset"
+
+Item = TypeVar("Item")
+
+
+def is_loopback(host: str) -> bool:
+    """Only a service on such a host may run without a key."""
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Page(Message, Generic[Item]):
+    data: list[Item]
+    next: str | None = None
+    """The `cursor` that gives the next page, or null on the last one."""
+
+
+class Job(Message):
+    id: str
+    owner: str
+    status: Status
+    status_reason: str | None
+    """What a job that is queued, starting or being stopped waits for."""
+    pending: Literal["cancel", "pause"] | None
+    """A request that takes effect once the trainer has stopped."""
+    queue_position: int | None
+    """A queued job's place among every owner's, from 1."""
+    spec: JobSpec
+    step: int
+    attempt: int
+    """The newest attempt, from 1. 0 until the job first leaves the queue."""
+    error: str | None
+    result: Result | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def done(self) -> bool:
+        return self.status in FINAL_STATUSES
+
+
+class EventPage(Page[Event]):
+    last_event_id: str
+    """The `cursor`, or `Last-Event-ID`, that gives whatever happens after this page."""
+
+
+class Artifact(Message):
+    path: str
+    """Relative to the run folder."""
+    size: int
+    """In bytes."""
+
+
+class ModelInfo(Message):
+    id: str
+    default: bool
+    """Whether a job that names no model gets this one."""
+    max_lora_rank: int
+    adapter_slots: int
+
+
+class FieldProblem(Message):
+    field: str
+    """A dotted path into the job, or the name of a parameter or header."""
+    message: str
+
+
+class ErrorDetail(Message):
+    code: str
+    message: str
+    problems: list[FieldProblem] = []
+
+
+class ErrorBody(Message):
+    error: ErrorDetail

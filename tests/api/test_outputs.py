@@ -1,0 +1,142 @@
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from scrimmage.events import Started, Warned
+from scrimmage.run_folder import RunFolder
+from scrimmage_api.outputs import events, files
+from tests.api.harness import step, transcript
+
+
+def test_events_are_paged_across_attempts_and_tailed(service):
+    job_id = service.start()
+    service.write(job_id, step(1), step(2))
+    service.kill(job_id)
+    service.round(skip=10)
+    service.write(job_id, Started(step=1), step(2))
+    url, paged, params = f"/v1/jobs/{job_id}/events", [], {"limit": 2}
+    while params.get("cursor", "") is not None:
+        page = service.http.get(url, params=params).json()
+        paged, params["cursor"] = paged + page["data"], page["next"]
+
+    assert [event["attempt"] for event in paged] == [1, 1, 1, 2, 2]
+    assert service.events(job_id, tail=3) == paged[-3:]
+    assert service.events(job_id, cursor=page["last_event_id"]) == []
+    service.write(job_id, step(3))
+    assert [each["step"] for each in service.events(job_id, cursor=page["last_event_id"])] == [3]
+
+
+@settings(suppress_health_check=list(HealthCheck), max_examples=60)
+@given(
+    pieces=st.lists(st.integers(0, 200) | st.sampled_from([b"\n", b'{"type": "warn']), max_size=12),
+    block=st.integers(1, 400),
+)
+def test_reading_backwards_gives_what_reading_forwards_does(tmp_path, monkeypatch, pieces, block):
+    monkeypatch.setattr(events, "BLOCK_BYTES", block)
+    run = RunFolder(tmp_path)
+    attempt = run.attempt(1)
+    attempt.create()
+    attempt.events.write_bytes(b"")
+    for piece in pieces:
+        if isinstance(piece, int):
+            attempt.append(Warned(code="x", message="é\n" * piece))
+        else:
+            with attempt.events.open("ab") as file:
+                file.write(piece)
+    assert list(events.newest_first(attempt)) == list(run.events())[::-1]
+
+
+def test_a_stream_resumes_after_last_event_id_and_ends_with_the_job(service):
+    job_id = service.start()
+    service.write(job_id, step(1), step(2))
+    service.succeed(job_id)
+
+    def stream(field, **headers):
+        headers["Accept"] = "text/event-stream"
+        lines = service.http.get(f"/v1/jobs/{job_id}/events", headers=headers).text.splitlines()
+        return [line.partition(": ")[2] for line in lines if line.startswith(field)]
+
+    ids = stream("id:")
+    assert stream("event:") == ["step", "step", "finished"]
+    assert stream("id:", **{"Last-Event-ID": ids[0]}) == ids[1:]
+    assert stream("id:", **{"Last-Event-ID": ids[-1]}) == []
+
+
+def test_episodes_come_from_the_attempt_that_last_played_their_step(service):
+    job_id = service.start()
+    for attempt, stage, number, seeds in [
+        (1, "base", 0, [1]),
+        (1, "rollout", 1, [2, 3]),
+        (1, "rollout", 2, [99]),
+        (2, "rollout", 2, [4, 5, 6]),
+    ]:
+        folder = service.run(job_id).attempt(attempt).episodes
+        folder.mkdir(parents=True, exist_ok=True)
+        played = [transcript(stage, number, seed, ["win", "loss"][seed % 2]) for seed in seeds]
+        lines = [each.model_dump_json() for each in played]
+        (folder / f"{number:07}-{stage}.jsonl").write_text("\n".join([*lines, '{"torn']))
+
+    def seeds(**params):
+        page = service.http.get(f"/v1/jobs/{job_id}/episodes", params=params).json()
+        found = [episode["seed"] for episode in page["data"]]
+        return found + (seeds(**params | {"cursor": page["next"]}) if page["next"] else [])
+
+    assert seeds() == seeds(limit=2) == [4, 5, 6, 2, 3, 1]
+    assert (seeds(stage="base"), seeds(step=1)) == ([1], [2, 3])
+    assert seeds(outcome="loss", limit=1) == [5, 3, 1]
+
+
+def test_a_long_log_is_read_in_bounded_pieces(service, monkeypatch):
+    monkeypatch.setattr(files, "MAX_LOG_BYTES", 4)
+    job_id = service.submit()
+    url = f"/v1/jobs/{job_id}/logs"
+    assert service.http.get(url).text == ""
+    service.round()
+    service.attempt(job_id).log.write_text("0123456789")
+
+    start = service.http.get(url, params={"offset": 0})
+    assert (start.text, start.headers["Scrimmage-Next-Offset"]) == ("0123", "4")
+    assert service.http.get(url).text == "6789"
+    assert service.http.get(url, params={"attempt": 2}).status_code == 404
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "..%2Fneighbour%2Fsecret",
+        "adapter%2F..%2F..%2Fneighbour%2Fsecret",
+        "%2F{root}%2Fneighbour%2Fsecret",
+        "file-link",
+        "folder-link/secret",
+        "record.json",
+        "%2E%2Frecord.json",
+        "adapter",
+        "job.json%00",
+        "x" * 5000,
+    ],
+    ids=lambda path: path[:40],
+)
+def test_artifacts_stay_inside_the_jobs_folder(service, path):
+    job_id = service.succeed(service.start())
+    root, run = service.settings.jobs_dir, service.run(job_id).path
+    (root / "neighbour").mkdir()
+    (root / "neighbour" / "secret").write_text("secret")
+    (run / "file-link").symlink_to(root / "neighbour" / "secret")
+    (run / "folder-link").symlink_to(root / "neighbour")
+    url = f"/v1/jobs/{job_id}/artifacts"
+
+    assert service.http.get(f"{url}/{path.format(root=root)}").status_code == 404
+    assert [each["path"] for each in service.http.get(url).json()["data"]] == [
+        "adapter/adapter_model.safetensors",
+        "attempts/1/events.jsonl",
+        "job.json",
+        "result.json",
+    ]
+
+
+def test_a_growing_file_is_served_at_the_size_that_was_announced(tmp_path):
+    (tmp_path / "log").write_text("before")
+    size, chunks = files.open_artifact(RunFolder(tmp_path), "log")
+    with (tmp_path / "log").open("a") as file:
+        file.write(" and after")
+    assert (size, b"".join(chunks)) == (6, b"before")
