@@ -1,8 +1,8 @@
 """What the env and its callers say to each other."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, FailFast, JsonValue
 
 Split = Literal["train", "eval", "test"]
 Outcome = Literal["win", "loss", "draw", "forfeit"]
@@ -21,7 +21,7 @@ class Episode(Wire):
     options: dict[str, JsonValue] = {}
     split: Split = "train"
     seed: int
-    actions: list[str] = []
+    actions: Annotated[list[str], FailFast()] = []
     script: str | None = None
     """A scripted player, whose next move is returned as `scripted_move`."""
 

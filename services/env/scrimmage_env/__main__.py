@@ -1,6 +1,7 @@
 """python -m scrimmage_env: serve games."""
 
 import argparse
+import gc
 
 import uvicorn
 
@@ -15,6 +16,7 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8001)
     arguments = parser.parse_args()
     exit_with_parent()
+    gc.set_threshold(50_000)  # or a batch is scanned many times while it is being parsed
     uvicorn.run(
         create_app(Settings()),
         host=arguments.host,

@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import FastAPI, Response, WebSocket
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from pydantic import Field
+from pydantic import Field, field_validator
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from scrimmage.env_wire import (
@@ -29,10 +29,20 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
     422: {"model": Unplayable, "description": "The request is malformed."},
 }
 BUSY: dict[int | str, dict[str, Any]] = {503: {"model": Unplayable, "description": "Try again."}}
+EPISODE_KEYS = len(Episode.model_fields)
 
 
 class Batch(PlayRequest):
     episodes: list[Episode] = Field(max_length=MAX_BATCH, fail_fast=True)
+
+    @field_validator("episodes", mode="before")
+    @classmethod
+    def _few_keys(cls, episodes: object) -> object:
+        """Each unknown key would get an error of its own, and a body can hold a million."""
+        for episode in episodes if isinstance(episodes, list) else ():
+            if isinstance(episode, dict) and len(episode) > 2 * EPISODE_KEYS:
+                raise ValueError(f"an episode's keys are {', '.join(Episode.model_fields)}")
+        return episodes
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -1,5 +1,6 @@
 """One live episode: a game, under the rules that hold for every game."""
 
+from dataclasses import replace
 from math import isfinite
 from random import Random
 from typing import Any, get_args
@@ -36,7 +37,7 @@ class Match:
         self._moves += 1
         self._invalid_in_a_row = self._invalid_in_a_row + 1 if reply.invalid else 0
         if reply.outcome is None and reply.seats is None:
-            self._call_time(reply, mover)
+            reply = self._call_time(reply, mover)
         self.position = self._settle(reply)
 
     def scripted_move(self, script: str) -> str | None:
@@ -49,20 +50,17 @@ class Match:
         _require(isinstance(move, str), "a scripted move must be text", move)
         return move
 
-    def _call_time(self, reply: Reply, mover: int) -> None:
+    def _call_time(self, reply: Reply, mover: int) -> Reply:
         """End an episode that the game would let go on for ever."""
         retries, alone = self.game.retries, self.game.players == 1
         if retries is not None and self._invalid_in_a_row > retries:
-            if alone:
-                reply.outcome = "forfeit"
-            else:
-                reply.seats = [Seat(outcome="win", score=1.0), Seat(outcome="win", score=1.0)]
-                reply.seats[mover] = Seat(outcome="forfeit")
-        elif self._moves >= MAX_MOVES:
-            if alone:
-                reply.outcome = "loss"
-            else:
-                reply.seats = [Seat(outcome="draw", score=0.5)] * 2
+            seats = [Seat(outcome="win", score=1.0)] * 2
+            seats[mover] = Seat(outcome="forfeit")
+            return replace(reply, outcome="forfeit") if alone else replace(reply, seats=seats)
+        if self._moves >= MAX_MOVES:
+            seats = [Seat(outcome="draw", score=0.5)] * 2
+            return replace(reply, outcome="loss") if alone else replace(reply, seats=seats)
+        return reply
 
     def _settle(self, reply: Reply) -> dict[str, Any]:
         game, outcome, score, seats = self.game, reply.outcome, reply.score, None

@@ -31,13 +31,14 @@ def is_installed() -> bool:
     return all(map(_has, RESOURCES))
 
 
-def fetch(folder: Path) -> bool:
+def fetch(folder: Path, index_url: str | None) -> bool:
     import nltk
 
     folder.mkdir(parents=True, exist_ok=True)
     nltk.data.path.append(str(folder))  # NLTK reads only below its search path
+    downloader = nltk.downloader.Downloader(index_url, str(folder))
     return all(
-        _has(resource, folder) or nltk.download(Path(resource).name, str(folder), quiet=True)
+        _has(resource, folder) or downloader.download(Path(resource).name, quiet=True)
         for resource in RESOURCES
     )
 
@@ -48,10 +49,11 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path, metavar="DIR")
     parser.add_argument("--required", action="store_true", help="fail if it can't be fetched")
+    parser.add_argument("--index-url", help="a mirror of NLTK's index.xml")
     arguments = parser.parse_args()
     socket.setdefaulttimeout(15)
     folder = arguments.folder.resolve()
-    if fetch(folder):
+    if fetch(folder, arguments.index_url):
         print(f"NLTK data is in {folder}. Start the env with NLTK_DATA set to that folder.")
     else:
         print("NLTK data can't be fetched. Games that need it will say so.", file=sys.stderr)

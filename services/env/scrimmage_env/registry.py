@@ -40,9 +40,9 @@ def game_ids() -> dict[str, None]:
     return dict.fromkeys([*BUILT_IN, *sorted(plug_ins()), *catalogue()])
 
 
-def unknown_game(game_id: str) -> EpisodeError:
-    message = f"There is no game '{game_id[:100]}'. {suggest(game_id, game_ids())}"
-    return EpisodeError("unknown_game", message)
+def unknown_game(game_id: str, with_suggestion: bool = True) -> EpisodeError:
+    advice = suggest(game_id, game_ids()) if with_suggestion else "GET /v1/games lists them."
+    return EpisodeError("unknown_game", f"There is no game '{game_id[:100]}'. {advice}")
 
 
 @cache

@@ -18,6 +18,9 @@ from scrimmage_env.registry import BUILT_IN, game_ids, load_game, plug_ins, unkn
 from scrimmage_env.replay import Task
 from scrimmage_env.worker import refusal
 
+SUGGESTIONS_PER_BATCH = 16
+"""Each takes a millisecond or so, in which the server answers nobody."""
+
 
 class Service:
     def __init__(self, settings: limits.Settings) -> None:
@@ -30,10 +33,12 @@ class Service:
         """Each episode's `Position` or `Unplayable`, as JSON."""
         results = [b""] * len(episodes)
         tasks: dict[str, dict[int, Task]] = defaultdict(dict)
+        refused = 0
         for index, episode in enumerate(episodes):
             try:
-                task = _admit(episode)
+                task = _admit(episode, with_suggestion=refused < SUGGESTIONS_PER_BATCH)
             except EpisodeError as error:
+                refused += 1
                 game = episode.game if episode.game in game_ids() else "unknown"
                 self.metrics.results.labels(game, error.code).inc()
                 results[index] = error.as_json()
@@ -92,10 +97,10 @@ def _shipped_games() -> dict[str, GameInfo]:
     return games
 
 
-def _admit(episode: Episode) -> Task:
+def _admit(episode: Episode, with_suggestion: bool = True) -> Task:
     actions = episode.actions
     if episode.game not in game_ids():
-        raise unknown_game(episode.game)
+        raise unknown_game(episode.game, with_suggestion)
     if (entry := catalogue().get(episode.game)) and entry.reason:
         raise EpisodeError("game_unavailable", f"{entry.id} is unavailable. {entry.reason}")
     if not 0 <= episode.seed <= limits.MAX_SEED:

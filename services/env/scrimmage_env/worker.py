@@ -3,6 +3,7 @@
 Usage: python -m scrimmage_env.worker CHANNEL_FD PROGRESS_FD CAPACITY START_SECONDS MOVE_SECONDS
 """
 
+import gc
 import logging
 import mmap
 import pickle
@@ -112,6 +113,8 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    # Live episodes are many small objects, which frequent collections would scan over and over.
+    gc.set_threshold(50_000)
     channel_fd, progress_fd, capacity = map(int, sys.argv[1:4])
     connection = socket.socket(fileno=channel_fd)
     connection.set_inheritable(False)

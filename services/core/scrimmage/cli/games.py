@@ -56,7 +56,7 @@ def play(
     """Play a game yourself, seeing just what a model would."""
     from random import randrange
 
-    from scrimmage.env_wire import Episode
+    from scrimmage.env_wire import Episode, Seat
 
     if split not in ("train", "eval", "test"):
         raise ScrimmageError(f"--split takes train, eval or test, not '{split}'.")
@@ -70,7 +70,8 @@ def play(
             if position.done:
                 break
             episode.actions.append(_next_move(position))
-    for seat, result in enumerate(position.seats or [position]):
+    results = position.seats or [Seat(outcome=position.outcome, score=position.score)]
+    for seat, result in enumerate(results):
         who = f"Player {seat}" if position.seats else "Result"
         typer.secho(f"{who}: {result.outcome}, score {result.score:.2f}", bold=True)
     typer.echo(f"To play it again, add --seed {seed}")

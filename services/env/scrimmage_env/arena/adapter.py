@@ -15,6 +15,7 @@ from scrimmage_env.moves import last_bracketed
 SEED_OFFSETS = {"train": 0, "eval": 2**63, "test": 2**64}
 """A train seed is TextArena's own seed."""
 LONGEST_MESSAGE = 2000
+BEST_LOSS = 0.99
 ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 SCORES: dict[Outcome, float] = {"win": 1.0, "draw": 0.5, "loss": 0.0, "forfeit": 0.0}
 
@@ -83,8 +84,10 @@ class ArenaGame(Game):
         elif forfeits[0]:
             reply.outcome = "forfeit"
         else:
-            reply.score = max(0.0, self.quirks.credit(state.rewards[0]))
-            reply.outcome = "win" if reply.score == 1 else "loss"
+            score = max(0.0, self.quirks.credit(state.rewards[0]))
+            won = score == 1 and self.quirks.solved(self._env)
+            reply.outcome = "win" if won else "loss"
+            reply.score = BEST_LOSS if score == 1 and not won else score
 
 
 def _outcomes_for_two(rewards: Any, forfeits: list[bool]) -> list[Outcome]:

@@ -2,7 +2,14 @@
 
 from functools import cache
 from importlib import import_module
+from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any
+
+
+def textarena_file(name: str) -> Path:
+    """Found without importing TextArena."""
+    return Path(str(distribution("textarena").locate_file(name)))
 
 
 @cache

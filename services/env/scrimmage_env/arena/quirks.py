@@ -13,6 +13,8 @@ class Quirks:
     """Whether one message may hold several moves, or a move outside square brackets."""
     credit: Callable[[float], float] = float
     """Turns a lone player's reward into a score, where 1 means solved."""
+    solved: Callable[[Any], bool] = lambda _: True
+    """Asked of the game at a score of 1, where partial credit can reach that too."""
     signals: Sequence[str] = ()
     measure: Callable[[dict[str, Any], str, bool], dict[str, float]] = lambda *_: {}
     """The signals, from the game's state, the move, and whether it was refused."""
@@ -27,15 +29,18 @@ def _wordle_signals(state: dict[str, Any], move: str, refused: bool) -> dict[str
 SEVERAL_MOVES = Quirks(several_moves=True)
 
 QUIRKS = {
-    # A wrong choice is paid its regret, so the worst choice would score best.
-    "Bandit": Quirks(credit=lambda reward: 1.0 if reward == 1 else min(1 - reward, 0.99)),
+    # Every choice is paid its regret, so the worst would score best.
+    "Bandit": Quirks(credit=lambda regret: 1 - regret),
     "Crosswords": SEVERAL_MOVES,
+    "FifteenPuzzle": Quirks(solved=lambda env: env._is_solved()),
+    "Game2048": Quirks(solved=lambda env: env._max_tile() >= env.target_tile),
     "LogicPuzzle": SEVERAL_MOVES,
     "MarketEntryGame": SEVERAL_MOVES,
     "PublicGoodsGame": SEVERAL_MOVES,
     # The reward is the number of sets found in 20 turns.
     "Set": Quirks(credit=lambda reward: reward / 20),
     "SimpleNegotiation": SEVERAL_MOVES,
+    "Slitherlink": Quirks(solved=lambda env: env._is_solved()),
     "SpiteAndMalice": SEVERAL_MOVES,
     "TowerOfHanoi": SEVERAL_MOVES,
     "WordSearch": SEVERAL_MOVES,
@@ -47,7 +52,7 @@ _TAGS_DICTIONARY = "It tags all of NLTK's dictionary, which takes over 15 s, bef
 WITHHELD = {
     "Codenames-v0-hardcore": "It needs more than two players.",
     "DontSayIt-v0-hardcore": _TAGS_DICTIONARY,
-    "Sokoban-v0-medium": "Making a level often takes over 15 s.",
+    "Sokoban-v0-medium": "Making a level can take over 15 s.",
     "Wordle-v0-hardcore": f"{_TAGS_DICTIONARY} Its capitalised secrets can't be guessed.",
     "Wordle-v0-long-hardcore": f"{_TAGS_DICTIONARY} Its capitalised secrets can't be guessed.",
 }

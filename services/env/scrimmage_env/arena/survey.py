@@ -9,13 +9,12 @@ import asyncio
 import sys
 import time
 from collections.abc import Iterable
-from importlib.metadata import distribution
 from itertools import groupby
 from pathlib import Path
 
 from scrimmage_env import nltk_data
 from scrimmage_env.arena.catalogue import CATALOGUE_FILE, Entry
-from scrimmage_env.arena.library import registered, textarena_module
+from scrimmage_env.arena.library import registered, textarena_file, textarena_module
 from scrimmage_env.arena.quirks import WITHHELD
 from scrimmage_env.conformance.suite import Examiner, two_replicas
 
@@ -31,7 +30,7 @@ def registered_ids() -> list[str]:
 def inspect_id(game_id: str) -> Entry:
     """What the game's source and wrappers say, and whether it can be set up for two at most."""
     module = registered(game_id).entry_point.partition(":")[0]
-    path = Path(str(distribution("textarena").locate_file(f"{module.replace('.', '/')}.py")))
+    path = textarena_file(f"{module.replace('.', '/')}.py")
     source = path.read_text(encoding="utf-8") if path.exists() else ""
     entry = Entry(
         id=game_id,
@@ -90,7 +89,7 @@ def tables(entries: Iterable[Entry]) -> str:
     games, without_nltk = {each.game for each in served}, sum(not each.nltk for each in served)
     lines = [
         "\n## Served\n",
-        f"{len(served)} ids over {len(games)} games. {without_nltk} of the ids need no NLTK data.\n",
+        f"{len(served)} ids over {len(games)} games. {without_nltk} ids need no NLTK data.\n",
         "| Game | Players | Notes | Legal moves checked | Ids |\n|---|---|---|---|---|",
     ]
     for game, group in groupby(served, lambda entry: entry.game):
@@ -117,7 +116,11 @@ def main() -> None:
         sys.exit("Run the survey on Python 3.11, the oldest supported, with NLTK_DATA set.")
     introduction = page.read_text(encoding="utf-8").partition(TABLES_START)[0]
     entries = [inspect_id(game_id) for game_id in registered_ids()]
-    write_catalogue(entries)  # the workers read it
+    # The workers need the catalogue, but an interrupted survey must leave nothing unchecked served.
+    unchecked = "The survey that would check it didn't finish."
+    write_catalogue(
+        entry.model_copy(update={"reason": entry.reason or unchecked}) for entry in entries
+    )
     asyncio.run(examine(entry for entry in entries if entry.reason is None))
     write_catalogue(entries)
     page.write_text(introduction + TABLES_START + tables(entries), encoding="utf-8")

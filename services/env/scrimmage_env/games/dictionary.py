@@ -7,10 +7,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
-from importlib.metadata import distribution
 from typing import NamedTuple
 
 from scrimmage.env_wire import Split
+from scrimmage_env.arena.library import textarena_file
 from scrimmage_env.splits import divide
 
 OFFENSIVE_FLAG = "!"
@@ -47,8 +47,7 @@ def words_of_length(length: int) -> Words:
 
 
 def _read(name: str) -> str:
-    path = distribution("textarena").locate_file(f"textarena/envs/utils/data/{name}")
-    return path.read_text(encoding="utf-8")
+    return textarena_file(f"textarena/envs/utils/data/{name}").read_text(encoding="utf-8")
 
 
 def _stems(name: str, longest: int) -> list[tuple[str, str]]:

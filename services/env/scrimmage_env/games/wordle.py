@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from random import Random
 from typing import Annotated, Any
 
@@ -59,6 +59,15 @@ def marks_for(guess: str, secret: str) -> list[str]:
 def fits(word: str, history: History) -> bool:
     """Whether this word could be the secret, given the feedback so far."""
     return all(marks_for(guess, word) == marks for guess, marks in history)
+
+
+@lru_cache(maxsize=1024)
+def _candidates(length: int, feedback: tuple[tuple[str, str], ...]) -> tuple[str, ...]:
+    if not feedback:
+        return words_of_length(length).ordered
+    guess, marks = feedback[-1][0], list(feedback[-1][1])
+    earlier = _candidates(length, feedback[:-1])
+    return tuple(word for word in earlier if marks_for(guess, word) == marks)
 
 
 def guess_signals(history: History) -> dict[str, float]:
@@ -141,8 +150,9 @@ class Wordle(Game):
         words = words_of_length(self._length).ordered
         guessed = dict(self._history)
         if script == "consistent" and self._history:
+            feedback = tuple((guess, "".join(marks)) for guess, marks in self._history)
             # Only a fixed secret can be missing from the words that a script says.
-            words = tuple(word for word in words if fits(word, self._history)) or words
+            words = _candidates(self._length, feedback) or words
         while (word := rng.choice(words)) in guessed:
             pass
         return f"[{word}]"

@@ -1,0 +1,54 @@
+"""python -m benchmarks [ENTRY...]: print the table and write benchmarks/results.json."""
+
+import argparse
+import json
+import pkgutil
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from benchmarks import Measurement
+from scrimmage.errors import suggest
+
+FOLDER = Path(__file__).parent
+FIELDS = ("name", "ours", "baseline", "unit", "speedup")
+
+
+def entries() -> list[str]:
+    """A module whose name starts with an underscore is a helper."""
+    return [each.name for each in pkgutil.iter_modules([str(FOLDER)]) if each.name[0] != "_"]
+
+
+def show(measurements: list[Measurement]) -> None:
+    ours, baseline, speedup = (Column(x, justify="right") for x in ("Ours", "Baseline", "Speedup"))
+    table = Table("Name", ours, baseline, "Unit", speedup, box=box.SIMPLE_HEAD)
+    for each in measurements:
+        sides = (f"{x:,.0f}" if x >= 100 else f"{x:.3g}" for x in (each.ours, each.baseline))
+        table.add_row(each.name, *sides, each.unit, f"{each.speedup:.2f}")
+    Console().print(table)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("entries", nargs="*", metavar="ENTRY", help=", ".join(entries()))
+    chosen = parser.parse_args().entries or entries()
+    for name in chosen:
+        if name not in entries():
+            parser.error(f"There is no entry '{name}'. {suggest(name, entries())}")
+    measurements: list[Measurement] = []
+    try:
+        for name in chosen:
+            print(f"Measuring {name}", file=sys.stderr)
+            measurements += import_module(f"benchmarks.{name}").measure()
+    finally:  # one entry's failure loses nothing already measured
+        rows = [{field: getattr(each, field) for field in FIELDS} for each in measurements]
+        (FOLDER / "results.json").write_text(json.dumps(rows, indent=2) + "\n")
+        show(measurements)
+
+
+if __name__ == "__main__":
+    main()

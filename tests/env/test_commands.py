@@ -1,0 +1,73 @@
+import json
+import subprocess
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from scrimmage.cli import games
+from scrimmage.errors import ScrimmageError
+from scrimmage.processes import free_port
+from tests.support import SCRIMMAGE
+
+app = typer.Typer()
+app.command()(games.games)
+app.command()(games.play)
+
+
+@pytest.fixture
+def run(env_url):
+    def run(*arguments, typed=None, url=env_url):
+        command = [*arguments, "--env-url", url]
+        return CliRunner().invoke(app, command, input=typed, catch_exceptions=False).output
+
+    return run
+
+
+def test_a_person_plays_on_an_env_started_for_them():
+    command = [*SCRIMMAGE, "play", "countdown", "--set", "numbers=[2,3,4]", "--set", "target=24"]
+    shown = subprocess.check_output(command, input=b" <answer>2x3x4</answer> \r\n").decode()
+    assert "Make 24 from 2, 3, 4" in shown
+    assert "Result: win, score 1.00" in shown
+
+
+def test_a_script_can_be_watched(run):
+    shown = run("play", "guess-the-number", "--script", "bisect", "--seed", "3")
+    assert "> [1" in shown
+    assert "Result: win" in shown
+
+
+def test_two_people_take_turns_and_their_text_stays_text(run):
+    typed = "\x1b[2Jhello\n" + "[cooperate]\n" * 200
+    shown = run("play", "IteratedPrisonersDilemma-v0", typed=typed)
+    assert "[Player 0] \\x1b[2Jhello" in shown
+    assert "Player 1: draw" in shown
+
+
+def test_games_are_listed_and_described(run):
+    assert "guess-the-number" in run("games")
+    assert "Debate-v0" not in run("games")
+    assert "paid" in run("games", "--all")
+    assert "2 to 6" in run("games", "countdown")
+    assert json.loads(run("games", "--json"))["data"][0]["id"] == "wordle"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["games", "wordel"], "Did you mean 'wordle'?"),
+        (["play", "wordle", "--set", "guesses=0"], "options.guesses"),
+        (["play", "wordle", "--set", "guesses"], "KEY=VALUE"),
+        (["play", "wordle", "--split", "dev"], "train, eval or test"),
+        (["play", "wordle"], "input ended"),
+    ],
+)
+def test_mistakes_get_advice(run, arguments, advice):
+    with pytest.raises(ScrimmageError, match=advice):
+        run(*arguments)
+
+
+def test_an_env_that_is_down_is_named(run):
+    url = f"http://127.0.0.1:{free_port()}"
+    with pytest.raises(ScrimmageError, match=f"No Scrimmage env answers at {url}"):
+        run("games", url=url)
