@@ -42,6 +42,17 @@ def test_two_invalid_moves_in_countdown_v0_score_a_number():
     assert (end.outcome, end.score) == ("forfeit", 0)
 
 
+def test_copies_of_a_slow_opening_share_no_state():
+    first, env = started("Sudoku-v0-easy")
+    before = repr(env.state.game_state)
+    first.play("?")
+    first.play("?")
+    second, other = started("Sudoku-v0-easy")
+    assert repr(other.state.game_state) == before
+    second.play("?")
+    assert (first.done, second.done) == (True, False)
+
+
 def test_splits_use_different_seeds():
     splits = ("train", "eval", "test")
     assert len({position("2048-v0-8x8", split=split).observation for split in splits}) == 3

@@ -80,7 +80,11 @@ class Pool:
         if not tasks or not losses_left:
             message = f"Other {game_id} episodes stopped the game's process. Try again."
             return [refusal(verb, EpisodeError("unavailable", message))] * len(tasks)
-        lane.worker = lane.worker or await WorkerProcess.start(self._settings)
+        try:
+            lane.worker = lane.worker or await WorkerProcess.start(self._settings)
+        except OSError as error:
+            message = f"No process could be started for {game_id}: {error.strerror}."
+            return [refusal(verb, EpisodeError("unavailable", message))] * len(tasks)
         try:
             answers = await lane.worker.ask(verb, game_id, tasks)
         except WorkerLost as lost:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from scrimmage.env_wire import Outcome, Seat, Split
 from scrimmage_env import nltk_data
 from scrimmage_env.arena.catalogue import Entry
-from scrimmage_env.arena.dealer import deal
+from scrimmage_env.arena.dealer import Table, copy_of_opening
 from scrimmage_env.arena.library import has_forfeited, registered, was_refused
 from scrimmage_env.arena.quirks import QUIRKS, Quirks
 from scrimmage_env.game import Game, GameOptions, Reply, Unavailable
@@ -31,6 +31,7 @@ class ArenaGame(Game):
             raise Unavailable(nltk_data.MISSING)
 
     def start(self, options: GameOptions, split: Split, seed: int) -> Reply:
+        deal = copy_of_opening if self.quirks.slow_start else Table
         self._table = deal(self.entry.id, self.players, SEED_OFFSETS[split] + seed)
         self._env = self._table.env
         wrappers = registered(self.entry.id).default_wrappers

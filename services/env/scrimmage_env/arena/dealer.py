@@ -1,19 +1,15 @@
 """Give each episode a TextArena game of its own, with its own random numbers."""
 
 import random
-import time
 from array import array
-from collections import OrderedDict
 from copy import copy, deepcopy
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from scrimmage_env.arena.library import textarena_module
 from scrimmage_env.splits import stable_hash
 
 WORD_LIST_SIZE = 100
-SLOW_RESET_SECONDS = 0.02
-REMEMBERED_OPENINGS = 64
 
 
 class Table:
@@ -21,9 +17,11 @@ class Table:
 
     def __init__(self, game_id: str, players: int, seed: int) -> None:
         self._seed, self._steps = seed, 0
+        template, word_lists = _template(game_id)
         self._seed_numpy()
         random.seed(seed)  # some games deal in their constructor, before they are given the seed
-        self.env = _construct(game_id)
+        # Loading a word list can take seconds, so a game that has one is copied instead.
+        self.env = deepcopy(template, copy(word_lists)) if word_lists else _make(game_id)
         self.env.reset(num_players=players, seed=seed)
         self._save_generator()
 
@@ -43,21 +41,12 @@ class Table:
         textarena_module("numpy.random").seed(stable_hash(self._seed, self._steps) % 2**32)
 
 
-_slow_openings: OrderedDict[tuple[str, int], Table] = OrderedDict()
+_opening = lru_cache(maxsize=64)(Table)
 
 
-def deal(game_id: str, players: int, seed: int) -> Table:
-    """A group's episodes share a seed, so an opening that was slow to make is copied."""
-    template = _template(game_id)
-    if (game_id, seed) not in _slow_openings:
-        started = time.process_time()
-        table = Table(game_id, players, seed)
-        if time.process_time() - started < SLOW_RESET_SECONDS:
-            return table
-        _slow_openings[game_id, seed] = table
-        if len(_slow_openings) > REMEMBERED_OPENINGS:
-            _slow_openings.popitem(last=False)
-    return deepcopy(_slow_openings[game_id, seed], copy(template[1]))
+def copy_of_opening(game_id: str, players: int, seed: int) -> Table:
+    """A group's episodes share a seed, so an opening that is slow to make is made once."""
+    return deepcopy(_opening(game_id, players, seed), copy(_template(game_id)[1]))
 
 
 def _make(game_id: str) -> Any:
@@ -78,9 +67,3 @@ def _is_word_list(value: object) -> bool:
     if isinstance(value, list | set | frozenset):
         return len(value) >= WORD_LIST_SIZE and isinstance(next(iter(value)), str)
     return hasattr(value, "is_english_word")
-
-
-def _construct(game_id: str) -> Any:
-    """Loading a word list can take seconds, so games that have one are copied, not constructed."""
-    env, word_lists = _template(game_id)
-    return deepcopy(env, copy(word_lists)) if word_lists else _make(game_id)

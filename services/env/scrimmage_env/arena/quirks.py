@@ -11,6 +11,7 @@ from scrimmage_env.games import wordle
 class Quirks:
     several_moves: bool = False
     """Whether one message may hold several moves, or a move outside square brackets."""
+    slow_start: bool = False
     credit: Callable[[float], float] = float
     """Turns a lone player's reward into a score, where 1 means solved."""
     solved: Callable[[Any], bool] = lambda _: True
@@ -27,6 +28,7 @@ def _wordle_signals(state: dict[str, Any], move: str, refused: bool) -> dict[str
 
 
 SEVERAL_MOVES = Quirks(several_moves=True)
+SLOW_START = Quirks(slow_start=True)
 
 QUIRKS = {
     # Every choice is paid its regret, so the worst would score best.
@@ -37,13 +39,16 @@ QUIRKS = {
     "LogicPuzzle": SEVERAL_MOVES,
     "MarketEntryGame": SEVERAL_MOVES,
     "PublicGoodsGame": SEVERAL_MOVES,
+    "RushHour": SLOW_START,
     # The reward is the number of sets found in 20 turns.
     "Set": Quirks(credit=lambda reward: reward / 20),
     "SimpleNegotiation": SEVERAL_MOVES,
     "Slitherlink": Quirks(solved=lambda env: env._is_solved()),
+    "Sokoban": SLOW_START,
     "SpiteAndMalice": SEVERAL_MOVES,
+    "Sudoku": SLOW_START,
     "TowerOfHanoi": SEVERAL_MOVES,
-    "WordSearch": SEVERAL_MOVES,
+    "WordSearch": Quirks(several_moves=True, slow_start=True),
     "Wordle": Quirks(signals=wordle.SIGNALS, measure=_wordle_signals),
 }
 

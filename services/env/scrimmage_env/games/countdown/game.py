@@ -30,7 +30,7 @@ class CountdownOptions(GameOptions):
     max_target: int = Field(1000, ge=1, le=1_000_000)
     """The largest target."""
     difficulty: Difficulty = "medium"
-    """`easy` needs only + and -. `hard` needs * or /, and every number up to four."""
+    """`easy` needs only + and -. `hard` needs * or /, and four numbers (all, if fewer)."""
     use_all_numbers: bool = False
     """Whether an answer must use every number."""
     attempts: int = Field(1, ge=1, le=10)
