@@ -87,10 +87,7 @@ class LocalService:
 
 def _role(process):
     """Helpers that a program starts or forks have no role: they lead no session of their own."""
-    if process.name() == "redis-server":
-        role = "redis"
-    else:
-        role = MODULES.get(argument(process, "-m"))
+    role = "redis" if process.name() == "redis-server" else MODULES.get(argument(process, "-m"))
     leader = process.ppid() if role == "trainer" else process.pid
     return role if os.getsid(process.pid) == leader else None
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from fastapi import FastAPI, Request, Response
 
-from scrimmage.events import Checkpointed, Finished, Started
+from scrimmage.events import Checkpointed, Finished, Started, Warned
 from scrimmage_api.launchers import LaunchRefused
 from tests.api.harness import MODEL, serving, step
 
@@ -106,6 +106,14 @@ def test_retries_back_off_and_run_out(make_service):
     assert (job["status"], job["attempt"]) == ("failed", 3)
     assert "The trainer was killed. The job has run out of retries" in job["error"]
     assert [event.get("code") for event in service.events(job_id)] == ["retrying", "retrying", None]
+
+
+def test_a_job_that_runs_out_of_retries_gives_its_trainers_last_words(make_service):
+    service = make_service(max_retries=0)
+    job_id = service.start()
+    service.write(job_id, Warned(code="interrupted", message="The sampler is down."))
+    service.kill(job_id)
+    assert "was interrupted: The sampler is down. The job" in service.job(job_id)["error"]
 
 
 def test_a_job_that_keeps_reaching_new_checkpoints_is_always_retried(make_service):

@@ -67,7 +67,7 @@ def test_launching_again_at_any_time_starts_one_process(place):
 
 @pytest.mark.parametrize(
     ("script", "words"),
-    [("exit 3", "status 3"), ("exit 75", "interrupted"), ("kill -KILL $$", "out of memory")],
+    [("exit 3", "status 3"), ("exit 143", "told to stop"), ("kill -KILL $$", "out of memory")],
 )
 def test_how_a_trainer_ended_is_known_afterwards(place, script, words):
     assert place.state().phase == "absent"
@@ -91,6 +91,14 @@ def test_a_trainer_whose_guardian_was_killed_counts_as_running_until_it_is_stopp
     wait_for(lambda: is_gone(guardian))
     assert place.state().phase == "running"
     place.stop()
+    wait_for(lambda: is_gone(trainer))
+
+
+def test_killing_all_waits_for_no_grace_period(place):
+    place.settings = Settings(data_dir=place.settings.data_dir, stop_grace_seconds=3600)
+    place.launch("trap '' TERM; echo $$; exec sleep 3600")
+    trainer = psutil.Process(int(wait_for(place.output)[0]))
+    place.launcher.kill_all()
     wait_for(lambda: is_gone(trainer))
 
 

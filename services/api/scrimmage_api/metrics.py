@@ -19,7 +19,7 @@ from scrimmage_api.jobs.record import Record
 from scrimmage_api.jobs.store import Store
 from scrimmage_api.settings import Settings
 
-STEP_GAUGES: dict[str, tuple[str, Callable[[Step], float | None]]] = {
+STEP_GAUGES: dict[str, tuple[str, Callable[[Step], float]]] = {
     "reward": ("The mean reward", lambda step: step.reward),
     "win_rate": ("The share of episodes won", lambda step: step.win_rate),
     "invalid_rate": ("The share of moves that were invalid", lambda step: step.invalid_rate),
@@ -29,7 +29,6 @@ STEP_GAUGES: dict[str, tuple[str, Callable[[Step], float | None]]] = {
     "entropy": ("The policy's entropy for each token", lambda step: step.entropy),
     "grad_norm": ("The gradient's norm", lambda step: step.grad_norm),
     "staleness": ("The steps by which the sampled adapter lagged", lambda step: step.staleness),
-    "logprob_gap": ("Mean |sampler - trainer| log-probability", lambda step: step.logprob_gap),
     "step_seconds": ("The wall time", lambda step: step.seconds),
 }
 TOTALS = {
@@ -101,6 +100,7 @@ def _jobs(records: list[Record], now: float) -> Iterator[Metric]:
     idle = gauge("idle_seconds", "Time since a running job's trainer last advanced.")
     warning = gauge("warning", "1 for each warning since a running job's last step.", "code")
     evaluated = gauge("evaluation_win_rate", "The win rate in the latest evaluation.")
+    gap = gauge("logprob_gap", "Mean |sampler - trainer| log-probability, as last measured.")
     parts = gauge("reward_component", "One weighted part of the last step's reward.", "component")
     phases = gauge("step_phase_seconds", "Where the last step's time went.", "phase")
     gauges = {
@@ -122,15 +122,16 @@ def _jobs(records: list[Record], now: float) -> Iterator[Metric]:
                 warning.add_metric([job, code], 1)
         if progress.evaluation:
             evaluated.add_metric([job], progress.evaluation.win_rate)
+        if progress.logprob_gap is not None:
+            gap.add_metric([job], progress.logprob_gap)
         if last := progress.last_step:
             for name, (_, read) in STEP_GAUGES.items():
-                if (value := read(last)) is not None:
-                    gauges[name].add_metric([job], value)
+                gauges[name].add_metric([job], read(last))
             for component, value in last.reward_parts.items():
                 parts.add_metric([job, component], value)
             for phase, value in last.seconds_by_phase.items():
                 phases.add_metric([job, phase], value)
-    yield from (info, step, steps, attempt, idle, warning, evaluated, parts, phases)
+    yield from (info, step, steps, attempt, idle, warning, evaluated, gap, parts, phases)
     yield from (*gauges.values(), *totals.values())
 
 

@@ -7,6 +7,7 @@ from scrimmage.run_folder import EventCursor, RunFolder
 from scrimmage_api.jobs.record import Progress, Record, Verdict
 
 MAX_WARNINGS = 8
+MAX_INTERRUPTION = 500
 
 
 def read_progress(record: Record, run: RunFolder, now: float) -> Progress:
@@ -28,11 +29,16 @@ def _apply(progress: Progress, event: Event) -> Progress:
         case Step():
             earlier = dict(progress.totals)
             totals = Totals(**{name: max(count, earlier[name]) for name, count in event.totals})
-            return progress.but(step=event.step, last_step=event, totals=totals, warnings=())
+            gap = progress.logprob_gap if event.logprob_gap is None else event.logprob_gap
+            return progress.but(
+                step=event.step, last_step=event, logprob_gap=gap, totals=totals, warnings=()
+            )
         case Checkpointed():
             return progress.but(checkpoint=max(progress.checkpoint, event.step))
         case Evaluated():
             return progress.but(evaluation=event.evaluation)
+        case Warned(code="interrupted"):
+            return progress.but(interruption=event.message[:MAX_INTERRUPTION].rstrip("."))
         case Warned() if event.code not in progress.warnings:
             return progress.but(warnings=(*progress.warnings, event.code)[-MAX_WARNINGS:])
         case Finished() if event.status != "cancelled":

@@ -38,11 +38,15 @@ class Progress(Value):
     checkpoint: int = -1
     """The highest step with a checkpoint."""
     last_step: Step | None = None
+    logprob_gap: float | None = None
+    """The latest that was measured. A step with only stale episodes measures none."""
     evaluation: EvaluationResult | None = None
     totals: Totals = Totals()
     """High-water marks: a resumed attempt counts from its checkpoint, but a counter can't fall."""
     warnings: tuple[str, ...] = ()
     """The codes of the warnings since the last step."""
+    interruption: str | None = None
+    """What the newest attempt's trainer said when it gave up."""
     verdict: Verdict | None = None
     """How the trainer said that the job ended."""
 

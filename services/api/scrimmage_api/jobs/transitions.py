@@ -70,7 +70,9 @@ def admit(record: Record, gpus: tuple[int, ...], now: float) -> Record:
         launched=False,
         ending=None,
         holds_adapters=True,
-        progress=record.progress.but(offset=0, heartbeat=0, advanced_at=now, warnings=()),
+        progress=record.progress.but(
+            offset=0, heartbeat=0, advanced_at=now, warnings=(), interruption=None
+        ),
     )
 
 
@@ -114,6 +116,8 @@ def _find_ending(
         return Ending(cause="stopped", reason="The trainer was stopped on request.")
     if exited:
         reason = state.reason or "The trainer was removed from outside."
+        if record.progress.interruption:
+            reason = f"The trainer was interrupted: {record.progress.interruption}."
         return Ending(cause="died", reason=reason, recurs=state.recurs)
     if state.phase == "running":
         if idle > settings.stall_timeout_seconds:

@@ -21,7 +21,6 @@ from scrimmage_api.launchers.protocol import AttemptState, Launch
 from scrimmage_api.settings import Settings
 
 SERVICE_SECRETS = {"SCRIMMAGE_API_KEY", "SCRIMMAGE_API_KEYS", "SCRIMMAGE_REDIS_URL"}
-INTERRUPTED = 75
 
 
 class ProcessLauncher:
@@ -49,7 +48,7 @@ class ProcessLauncher:
         threading.Thread(target=guardian.wait, daemon=True).start()
 
     def inspect(self, job_id: str, attempt: int) -> AttemptState:
-        alive, notes = self._read(job_id, attempt)
+        alive, notes = _read(self._process_file(job_id, attempt))
         if alive:
             return AttemptState("running")
         if "launched" not in notes:
@@ -57,7 +56,7 @@ class ProcessLauncher:
         return AttemptState("ended", _describe_exit(notes.get("exit")))
 
     def stop(self, job_id: str, attempt: int) -> None:
-        alive, notes = self._read(job_id, attempt)
+        alive, notes = _read(self._process_file(job_id, attempt))
         if not alive:
             self._process_file(job_id, attempt).unlink(missing_ok=True)
         elif guardian := notes.get("pid"):
@@ -68,17 +67,27 @@ class ProcessLauncher:
                 with suppress(ProcessLookupError):
                     os.killpg(int(guardian), signal.SIGKILL)
 
+    def kill_all(self) -> None:
+        """End every trainer of this data folder at once, with no time for a checkpoint."""
+        for file in self._settings.jobs_dir.glob("job-*/attempts/*/.process"):
+            alive, notes = _read(file)
+            if alive and (guardian := notes.get("pid")):
+                with suppress(ProcessLookupError):
+                    os.killpg(int(guardian), signal.SIGKILL)
+
     def _process_file(self, job_id: str, attempt: int) -> Path:
         return RunFolder(self._settings.jobs_dir / job_id).attempt(attempt).path / ".process"
 
-    def _read(self, job_id: str, attempt: int) -> tuple[bool, dict[str, str]]:
-        try:
-            with self._process_file(job_id, attempt).open("rb") as file:
-                alive = not _try_lock(file, fcntl.LOCK_SH)
-                lines = file.read().decode().splitlines()
-        except FileNotFoundError:
-            return False, {}
-        return alive, dict(line.partition(" ")[::2] for line in lines)
+
+def _read(process_file: Path) -> tuple[bool, dict[str, str]]:
+    """Whether the attempt is alive, and the guardian's notes."""
+    try:
+        with process_file.open("rb") as file:
+            alive = not _try_lock(file, fcntl.LOCK_SH)
+            lines = file.read().decode().splitlines()
+    except FileNotFoundError:
+        return False, {}
+    return alive, dict(line.partition(" ")[::2] for line in lines)
 
 
 def _try_lock(file: BinaryIO, mode: int) -> bool:
@@ -100,8 +109,8 @@ def _environment(gpus: tuple[int, ...]) -> dict[str, str]:
 def _describe_exit(code: str | None) -> str:
     if not code:
         return "The trainer was killed, or its machine restarted."
-    if int(code) == INTERRUPTED:
-        return "The trainer was interrupted."
+    if int(code) == 128 + signal.SIGTERM:
+        return "The trainer was told to stop."
     if int(code) == -signal.SIGKILL:
         return "The trainer was killed (SIGKILL), as happens when the machine runs out of memory."
     if int(code) < 0:

@@ -18,7 +18,7 @@ from scrimmage_api.guardian import TETHER_VARIABLE
 from scrimmage_api.jobs.index import Busy, connect
 from scrimmage_api.jobs.reconciler import Reconciler
 from scrimmage_api.jobs.store import Store
-from scrimmage_api.launchers import create_launcher
+from scrimmage_api.launchers.process import ProcessLauncher
 from scrimmage_api.local.stack import Stack, plan_stack
 from scrimmage_api.program import run
 
@@ -46,6 +46,8 @@ def main() -> None:
         say(f"Starting Scrimmage. Its data and logs are in {data_dir}.")
         for program in stack.programs:
             running.callback(program.stop)
+        # These two run first, from the bottom up. A second Ctrl-C skips to the kill.
+        running.callback(ProcessLauncher(stack.settings).kill_all)
         running.callback(_stop_trainers, stack)
         url = _start(stack, host, port)
         say(f"Scrimmage is ready at {url}. Stop it with Ctrl-C.")
@@ -86,9 +88,8 @@ def _stop_trainers(stack: Stack) -> None:
         program.stop()
     settings = stack.settings
     store = Store(connect(settings), settings)
-    reconciler = Reconciler(settings, store, create_launcher(settings))
+    reconciler = Reconciler(settings, store, ProcessLauncher(settings))
     deadline = time.monotonic() + settings.stop_grace_seconds + 10
-    # If this fails or is cut short, trainers still stop when we let go of the data folder.
     with suppress(RedisError, Busy):
         for record in store.index.live():
             say(f"Stopping {record.id} at a checkpoint. It will resume when Scrimmage next starts.")

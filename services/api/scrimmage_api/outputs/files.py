@@ -1,6 +1,7 @@
 """A job's files: its artifacts, and its trainers' logs."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from scrimmage.run_folder import AttemptFolder, RunFolder
 
 MAX_LOG_BYTES = 1024 * 1024
 CHUNK_BYTES = 256 * 1024
+INTERNAL = r"record\.json|attempts/[0-9]+/(heartbeat|outbox/.*)"
 
 
 def list_artifacts(run: RunFolder) -> list[Artifact]:
@@ -39,7 +41,7 @@ def open_artifact(run: RunFolder, path: str) -> tuple[int, Iterator[bytes]] | No
 def _locate(run: RunFolder, path: str) -> Path | None:
     """Only a plain file inside the run folder, reached through no link, is an artifact."""
     parts = path.split("/")
-    if path == "record.json" or any(not part or part.startswith(".") for part in parts):
+    if re.fullmatch(INTERNAL, path) or any(not part or part.startswith(".") for part in parts):
         return None
     file = run.path.resolve().joinpath(*parts)
     return file if file.is_file() and file.resolve() == file else None
