@@ -8,19 +8,19 @@ import statistics
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from fastapi.testclient import TestClient
-from redis import RedisError
+from pydantic import SecretStr
 
 from benchmarks import Measurement
 from scrimmage.events import Progress
-from scrimmage.processes import free_port, running
+from scrimmage.processes import free_port
 from scrimmage.spec import JobSpec
-from scrimmage_api.jobs.index import STATUSES, connect
+from scrimmage_api.jobs.index import STATUSES, answers, connect
 from scrimmage_api.jobs.record import Record
 from scrimmage_api.jobs.store import Store
+from scrimmage_api.local.supervisor import Program
 from scrimmage_api.settings import Settings
 from scrimmage_api.web.app import create_app
 
@@ -34,42 +34,37 @@ READS = {
 
 
 def measure() -> Iterator[Measurement]:
-    port = free_port()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-        with running("Redis", command, folder / "redis.log") as redis:
-            large, small = (
-                Settings(
-                    redis_url=f"redis://127.0.0.1:{port}/{database}",
-                    data_dir=folder / str(database),
-                    api_key=None,
-                    api_keys=[],
-                )
-                for database in (0, 1)
+        port, folder = free_port(), Path(scratch)
+        large, small = (
+            Settings(
+                redis_url=SecretStr(f"redis://127.0.0.1:{port}/{database}"),
+                data_dir=folder / str(database),
+                api_key=None,
+                api_keys=[],
             )
-            while not _answers(large):
-                redis.check_alive()
-                time.sleep(0.05)
+            for database in (0, 1)
+        )
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+        redis = Program("Redis", command, folder / "redis.log")
+        redis.start()
+        try:
+            redis.wait_until(lambda: answers(connect(large)))
             with (
                 _service(large, JOBS, EVENTS) as ours,
-                _service(small, JOBS // 10, EVENTS // 10) as base,
+                _service(small, JOBS // 10, EVENTS // 10) as baseline,
             ):
                 for name, path in READS.items():
-                    # Taking turns spreads the machine's other load over both sides.
-                    pairs = [(_time(ours, path), _time(base, path)) for _ in range(REPEATS)]
-                    yield Measurement(
-                        f"{name}: a large service against a tenth of it",
-                        *(statistics.median(side) for side in zip(*pairs, strict=True)),
-                        unit="ms",
-                        higher_is_better=False,
-                    )
+                    yield _compare(f"{name}: 10 times the data", path, ours, baseline)
+        finally:
+            redis.stop()
 
 
-def _answers(settings: Settings) -> bool:
-    with suppress(RedisError):
-        return bool(connect(settings).ping())
-    return False
+def _compare(name: str, path: str, ours: TestClient, baseline: TestClient) -> Measurement:
+    # Taking turns spreads the machine's other load over both sides.
+    pairs = [(_time(ours, path), _time(baseline, path)) for _ in range(REPEATS)]
+    large, small = (statistics.median(side) for side in zip(*pairs, strict=True))
+    return Measurement(name, large, small, "ms", higher_is_better=False)
 
 
 def _service(settings: Settings, jobs: int, events: int) -> TestClient:

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 
 import uvicorn
 from fastapi.testclient import TestClient
-from redis import Redis, RedisError
+from redis import Redis
 
 from scrimmage.events import Finished, Step, Totals
 from scrimmage.processes import free_port, running
 from scrimmage.results import Result, Transcript
+from scrimmage_api.jobs.index import answers
 from scrimmage_api.jobs.reconciler import Reconciler
 from scrimmage_api.launchers import AttemptState
 from scrimmage_api.web.app import create_app
@@ -29,15 +30,7 @@ def redis_server(folder, port, *options):
     command = [require_tool("redis-server"), "--bind", "127.0.0.1", "--port", str(port)]
     command += ["--dir", str(folder), "--save", "", *options]
     with running("Redis", command, folder / "redis.log") as child:
-
-        def answers():
-            child.check_alive()
-            try:
-                return Redis(port=port, retry=None).ping()
-            except RedisError:
-                return False
-
-        wait_for(answers)
+        wait_for(lambda: child.check_alive() or answers(Redis(port=port, retry=None)))
         yield child
 
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from fastapi import FastAPI, Request, Response
 
+from scrimmage.errors import ScrimmageError
 from scrimmage.events import Checkpointed, Finished, Started, Warned
 from scrimmage_api.launchers import LaunchRefused
 from tests.api.harness import MODEL, serving, step
@@ -153,6 +154,14 @@ def test_a_refused_launch_fails_the_job_but_an_outage_is_waited_out(service):
     service.launcher.error = None
     service.round()
     assert [(each.job_id, each.attempt) for each in service.launcher.launches] == [(job_id, 1)]
+
+
+def test_an_attempt_that_can_never_be_launched_fails_with_the_reason(make_service):
+    service = make_service(max_retries=0)
+    service.launcher.error = ScrimmageError("The quota is used up.")
+    job_id = service.start()
+    service.round(skip=service.settings.start_timeout_seconds)
+    assert "didn't start in 1800 s. The quota is used up." in service.job(job_id)["error"]
 
 
 def test_an_attempt_says_why_it_waits_and_has_a_deadline(service):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, get_args
 
-from redis import Redis
+from redis import Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.exceptions import LockError
 from redis.lock import Lock
@@ -38,6 +38,13 @@ def connect(settings: Settings) -> Redis:
         # One more try replaces a connection from before a restart. More would only delay the 503.
         retry=Retry(NoBackoff(), 1),
     )
+
+
+def answers(redis: Redis) -> bool:
+    try:
+        return bool(redis.ping())
+    except RedisError:
+        return False
 
 
 class Index:
@@ -118,10 +125,10 @@ class Index:
         with self._redis.pipeline() as reads:
             for record in queued:
                 reads.zrank(_QUEUE, _place(record)).hget(_WAITING, record.id)
-            answers = reads.execute()
+            replies = reads.execute()
         return {
             record.id: (rank + 1, reason)
-            for record, rank, reason in zip(queued, answers[::2], answers[1::2], strict=True)
+            for record, rank, reason in zip(queued, replies[::2], replies[1::2], strict=True)
             if rank is not None
         }
 

@@ -12,6 +12,7 @@ from functools import partial
 from redis.lock import Lock
 
 from scrimmage.adapters import release_adapters
+from scrimmage.errors import ScrimmageError
 from scrimmage_api.jobs import transitions
 from scrimmage_api.jobs.admission import plan_admission
 from scrimmage_api.jobs.folders import is_disk_full
@@ -126,6 +127,8 @@ class Reconciler:
             )
         except LaunchRefused as refusal:
             return AttemptState("absent", str(refusal), recurs=True)
+        except ScrimmageError as error:
+            return AttemptState("absent", str(error))
         except Exception as error:
             if is_disk_full(error):
                 return AttemptState("absent", DISK_FULL, recurs=True)

@@ -89,11 +89,13 @@ def observe(
     """Take in what the launcher and the run folder say about a live job's attempt."""
     if state.phase == "waiting":
         progress = progress.but(advanced_at=now)
+    # An attempt that couldn't be launched keeps the last reason for that.
+    waiting = {"waiting": state.reason, "absent": state.reason or record.waiting}.get(state.phase)
     record = record.but(
         progress=progress,
         status="running" if progress.offset else record.status,
         launched=record.launched or state.phase != "absent" or progress.offset > 0,
-        waiting=state.reason if state.phase in ("absent", "waiting") else None,
+        waiting=waiting,
     )
     ending = _find_ending(record, state, settings, now)
     return end(record, ending) if ending else record
@@ -127,7 +129,7 @@ def _find_ending(
         return Ending(cause="not_started", reason=reason, recurs=True)
     elif now - record.admitted_at > settings.start_timeout_seconds:
         reason = f"The trainer didn't start in {settings.start_timeout_seconds:g} s."
-        return Ending(cause="not_started", reason=f"{reason} {state.reason or ''}".strip())
+        return Ending(cause="not_started", reason=f"{reason} {record.waiting or ''}".strip())
     return None
 
 

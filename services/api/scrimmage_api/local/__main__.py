@@ -15,7 +15,7 @@ from redis import RedisError
 
 from scrimmage.errors import ScrimmageError
 from scrimmage_api.guardian import TETHER_VARIABLE
-from scrimmage_api.jobs.index import Busy, connect
+from scrimmage_api.jobs.index import Busy, answers, connect
 from scrimmage_api.jobs.reconciler import Reconciler
 from scrimmage_api.jobs.store import Store
 from scrimmage_api.launchers.process import ProcessLauncher
@@ -60,16 +60,10 @@ def main() -> None:
 
 def _start(stack: Stack, host: str, port: int) -> str:
     """The API comes last, so that a service that answers can also train."""
-    settings, redis = stack.settings, connect(stack.settings)
-
-    def redis_answers() -> bool:
-        with suppress(RedisError):
-            return bool(redis.ping())
-        return False
-
+    settings = stack.settings
     for program in (stack.redis, stack.env, *stack.samplers):
         program.start()
-    stack.redis.wait_until(redis_answers)
+    stack.redis.wait_until(partial(answers, connect(settings)))
     stack.env.child.wait_until_healthy(f"{settings.env_url}/readyz")
     for offer, sampler in zip(settings.models, stack.samplers, strict=True):
         say(f"Loading {offer.id}, and downloading it if this is its first use.")
