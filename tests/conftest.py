@@ -5,7 +5,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from scrimmage.local_services import local_env, local_sampler
+from scrimmage.processes import free_port
 from tests.tiny_model import write_tiny_model
+from tests.vllm_server import vllm_server
 
 # Threads that wait for each other crawl on a busy machine, and tiny models don't need them.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -35,3 +37,17 @@ def sampler(tiny_model, tmp_path_factory):
     with local_sampler(tiny_model, folder / "adapters", folder / "sampler.log", *engine) as server:
         server.child.wait_until_healthy(f"{server.url}/health", timeout=300)
         yield SimpleNamespace(url=server.url, adapters_dir=folder / "adapters")
+
+
+@pytest.fixture(scope="session")
+def vllm(tiny_model, tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("vllm"), free_port()
+    with vllm_server(tiny_model, folder / "adapters", folder / "vllm.log", port) as child:
+        child.wait_until_healthy(f"http://127.0.0.1:{port}/health", timeout=600)
+        yield SimpleNamespace(url=f"http://127.0.0.1:{port}", adapters_dir=folder / "adapters")
+
+
+@pytest.fixture(params=["sampler", pytest.param("vllm", marks=pytest.mark.vllm)])
+def any_sampler(request):
+    """Our engine in `make test`, and real vLLM in `make test-vllm`."""
+    return request.getfixturevalue(request.param)

@@ -48,3 +48,12 @@ def is_openenv(url: str) -> bool:
     if url.startswith(("ws://", "wss://")):
         return True
     return httpx.get(f"{url}/v1/games", timeout=60).status_code == httpx.codes.NOT_FOUND
+
+
+def openenv_game(spec: JobSpec) -> GameInfo:
+    """An OpenEnv server plays the game that it was started with. `game.id` only labels it."""
+    if spec.game.options:
+        raise JobError([Problem("game.options", "An OpenEnv server takes none. Remove them.")])
+    game = GameInfo(id=spec.game.id)
+    check_job_fits_game(spec, game)
+    return game

@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
+from ruamel.yaml.reader import ReaderError
 
 from scrimmage.errors import JobError, Problem
 
@@ -49,9 +51,25 @@ def _parse_json(raw: bytes, source: str) -> object:
         return mapping
 
     try:
-        return json.loads(raw, object_pairs_hook=without_duplicates)
-    except (ValueError, RecursionError) as error:
+        data = json.loads(raw, object_pairs_hook=without_duplicates)
+        too_deep = _depth(data) > MAX_DEPTH
+    except ValueError as error:
         raise _refusal(f"{source} isn't valid JSON: {error}") from None
+    except RecursionError:
+        too_deep = True
+    if too_deep:
+        raise _too_deep(source)
+    return data
+
+
+def _depth(data: object) -> int:
+    if not isinstance(data, dict | list):
+        return 0
+    return 1 + max(map(_depth, data.values() if isinstance(data, dict) else data), default=0)
+
+
+def _too_deep(source: str) -> JobError:
+    return _refusal(f"{source} is nested over {MAX_DEPTH} deep, the limit for a job.")
 
 
 def _parse_yaml(raw: bytes, source: str) -> object:
@@ -61,11 +79,16 @@ def _parse_yaml(raw: bytes, source: str) -> object:
         for event in YAML(typ="safe", pure=True).parse(raw):
             depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
             if depth > MAX_DEPTH:
-                raise _refusal(f"{source} is nested over {MAX_DEPTH} deep, the limit for a job.")
+                raise _too_deep(source)
             # A few lines of aliases can expand to gigabytes.
             if isinstance(event, AliasEvent):
                 raise _refusal(f"{source} uses the alias *{event.anchor}. Write its value out.")
         return YAML(typ="safe", pure=True).load(raw)
+    except JobError:
+        raise
+    except ReaderError as error:
+        cause = f"{error.reason} at position {error.position}"
+        raise _refusal(f"{source} isn't plain text ({cause}). Save it as UTF-8.") from None
     except (YAMLError, ValueError, TypeError) as error:
         reason = str(error).split("\n\nTo suppress")[0].replace('in "<byte string>", ', "")
         raise _refusal(f"{source} isn't valid YAML: {reason}") from None

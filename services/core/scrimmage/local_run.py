@@ -12,7 +12,7 @@ import httpx
 
 from scrimmage.errors import JobError, Problem, ScrimmageError
 from scrimmage.events import Event, Finished, Warned
-from scrimmage.game_check import check_job, is_openenv
+from scrimmage.game_check import check_job, is_openenv, openenv_game
 from scrimmage.local_services import compute_environment, local_env, local_sampler, trainer_command
 from scrimmage.processes import Child, require_extra, running
 from scrimmage.run_folder import EventCursor, RunFolder, StoredJob, new_job_id
@@ -73,7 +73,10 @@ def checked_env(spec: JobSpec, url: str | None) -> Iterator[tuple[str, list[Chil
             url, children = server.url, [server.child]
         url = url.rstrip("/")
         try:
-            if children or not is_openenv(url):
+            if not children and is_openenv(url):
+                openenv_game(spec)
+                url = url.replace("http", "ws", 1) if url.startswith("http") else url
+            else:
                 check_job(spec, url)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise ScrimmageError(f"Can't use the env at {url}: {error}") from None

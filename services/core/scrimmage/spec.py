@@ -11,6 +11,7 @@ from pydantic import (
     Field,
     JsonValue,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -21,7 +22,7 @@ from scrimmage.job_file import read_job_file
 DEFAULT_MODEL = "Qwen/Qwen3-1.7B"
 DEFAULT_REWARDS = {"win": 1.0, "score": 0.3, "invalid": -0.1, "forfeit": -0.1}
 OUTCOME_REWARDS = ("win", "draw", "loss", "forfeit")
-BUILT_IN_REWARDS = (*OUTCOME_REWARDS, "score", "invalid")
+BUILT_IN_REWARDS = (*OUTCOME_REWARDS, "score", "invalid", "cut_off")
 MAX_LORA_RANK = 256
 
 
@@ -35,14 +36,20 @@ def _fold_case(value: object) -> object:
     return value.lower() if isinstance(value, str) else value
 
 
-Count = Annotated[int, BeforeValidator(_refuse_bool)]
-Number = Annotated[float, BeforeValidator(_refuse_bool)]
+Weight = Annotated[float, Field(ge=-1000, le=1000), BeforeValidator(_refuse_bool)]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _numbers_are_numbers(cls, value: object, info: ValidationInfo) -> object:
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        numeric = annotation in (int, float, int | None, float | None)
+        return _refuse_bool(value) if numeric else value
 
 
 class GameSpec(Section):
@@ -53,57 +60,57 @@ class GameSpec(Section):
 
 
 class WarmStart(Section):
-    episodes: Count = Field(default=0, ge=0, le=100_000)
+    episodes: int = Field(default=0, ge=0, le=100_000)
     """Scripted games to imitate before RL. 0 turns the warm start off."""
     script: str | None = Field(default=None, max_length=100)
     """Which of the game's scripted players to imitate. Defaults to its first."""
-    epochs: Count = Field(default=1, ge=1, le=100)
+    epochs: int = Field(default=1, ge=1, le=100)
     """Passes over those games."""
-    batch_size: Count = Field(default=8, ge=1, le=4096)
+    batch_size: int = Field(default=8, ge=1, le=4096)
     """Games in each update."""
-    learning_rate: Number = Field(default=3e-4, gt=0, le=1)
+    learning_rate: float = Field(default=3e-4, gt=0, le=1)
     """The peak learning rate of the warm start."""
 
 
 class Lora(Section):
-    rank: Count = Field(default=16, ge=1, le=MAX_LORA_RANK)
+    rank: int = Field(default=16, ge=1, le=MAX_LORA_RANK)
     """The adapter's rank, on every linear layer but the output head."""
-    alpha: Number = Field(default=32, gt=0, le=4096)
+    alpha: float = Field(default=32, gt=0, le=4096)
     """The adapter's output is scaled by alpha / rank."""
 
 
 class Training(Section):
-    steps: Count = Field(default=100, ge=1, le=1_000_000)
+    steps: int = Field(default=100, ge=1, le=1_000_000)
     """Optimiser steps."""
-    groups_per_step: Count = Field(default=8, ge=1, le=1024)
+    groups_per_step: int = Field(default=8, ge=1, le=1024)
     """Whole groups in a step. A group whose rewards tie teaches nothing and is replaced."""
-    num_generations: Count = Field(default=8, ge=2, le=256)
+    num_generations: int = Field(default=8, ge=2, le=256)
     """Episodes in a group. They share one seed, so one puzzle."""
-    learning_rate: Number = Field(default=1e-5, gt=0, le=1)
+    learning_rate: float = Field(default=1e-5, gt=0, le=1)
     """AdamW's learning rate."""
     schedule: Annotated[Literal["constant", "linear", "cosine"], BeforeValidator(_fold_case)] = (
         "constant"
     )
     """How the learning rate falls over the steps."""
     lora: Lora = Lora()
-    max_staleness: Count = Field(default=1, ge=0, le=16)
+    max_staleness: int = Field(default=1, ge=0, le=16)
     """How many steps sampling may run ahead of training. 0 is strictly on-policy."""
-    token_budget: Count = Field(default=4096, ge=64, le=1_000_000)
+    token_budget: int = Field(default=4096, ge=64, le=1_000_000)
     """Tokens in one forward pass. It bounds memory and never changes the gradient."""
     gradient_checkpointing: bool = False
     """Recompute activations in the backward pass: less memory for more time."""
-    checkpoint_every: Count = Field(default=10, ge=1, le=1_000_000)
+    checkpoint_every: int = Field(default=10, ge=1, le=1_000_000)
     """Steps between checkpoints."""
-    max_tied_groups: Count = Field(default=128, ge=2, le=1_000_000)
+    max_tied_groups: int = Field(default=128, ge=2, le=1_000_000)
     """Tied groups in a row that end the job: as solved if they were won, else as failed."""
 
 
 class Sampling(Section):
-    temperature: Number = Field(default=1.0, ge=0.05, le=5)
+    temperature: float = Field(default=1.0, ge=0.05, le=5)
     """Used in sampling and in the trainer's log-probabilities alike."""
-    max_tokens_per_turn: Count = Field(default=256, ge=1, le=32_768)
+    max_tokens_per_turn: int = Field(default=256, ge=1, le=32_768)
     """A longer reply is cut off and played as it stands."""
-    max_turns: Count = Field(default=100, ge=1, le=1000)
+    max_turns: int = Field(default=100, ge=1, le=1000)
     """An episode that lasts longer is ended as a forfeit."""
     chat_template_kwargs: dict[str, bool | int | str] = Field(
         default={"enable_thinking": False}, max_length=16
@@ -137,11 +144,11 @@ class Sampling(Section):
 
 
 class Evaluation(Section):
-    every: Count = Field(default=10, ge=1, le=1_000_000)
+    every: int = Field(default=10, ge=1, le=1_000_000)
     """Steps between evaluations on the eval split, which choose the adapter to deliver."""
-    episodes: Count = Field(default=128, ge=0, le=100_000)
+    episodes: int = Field(default=128, ge=0, le=100_000)
     """Episodes in each evaluation. 0 turns evaluation off and delivers the last adapter."""
-    temperature: Number | None = Field(default=None, ge=0, le=5)
+    temperature: float | None = Field(default=None, ge=0, le=5)
     """0 is greedy. Defaults to `sampling.temperature`."""
 
 
@@ -151,7 +158,7 @@ class Vllm(Section):
 
 
 class Resources(Section):
-    gpus: Count | None = Field(default=None, ge=0, le=1)
+    gpus: int | None = Field(default=None, ge=0, le=1)
     """GPUs for the trainer. Defaults to 1 where there are GPUs, else 0."""
 
 
@@ -162,19 +169,17 @@ class JobSpec(Section):
     """A Hugging Face model id. `scrimmage train` also takes a folder."""
     game: GameSpec
     """The game: its id alone, or `id` and `options`."""
-    seed: Count = Field(default=0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     """Decides the training puzzles, the adapter's initial weights and the sampling."""
-    priority: Count = Field(default=0, ge=-100, le=100)
+    priority: int = Field(default=0, ge=-100, le=100)
     """In the service's queue, higher goes first."""
     init_from: str | None = Field(default=None, pattern=r"^job-[0-9a-f]{12}$")
     """The id of a job that succeeded on the same service. Training starts from its adapter."""
     warm_start: WarmStart = WarmStart()
     training: Training = Training()
     sampling: Sampling = Sampling()
-    rewards: dict[str, Annotated[Number, Field(ge=-1000, le=1000)]] = Field(
-        default=DEFAULT_REWARDS, max_length=32
-    )
-    """Weights over outcomes, `score`, `invalid` and the game's signals, laid over the defaults."""
+    rewards: dict[str, Weight] = Field(default=DEFAULT_REWARDS, max_length=32)
+    """Weights over outcomes, `score`, `invalid`, `cut_off` and signals, laid over the defaults."""
     evaluation: Evaluation = Evaluation()
     vllm: Vllm = Vllm()
     resources: Resources = Resources()

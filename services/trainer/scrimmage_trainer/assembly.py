@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scrimmage.adapters import release_adapters
-from scrimmage_trainer.arena import Arena
+from scrimmage_trainer.arena import Arena, Env
 from scrimmage_trainer.attempt import Attempt
 from scrimmage_trainer.background import Background
 from scrimmage_trainer.chat import ChatFormat
 from scrimmage_trainer.env_client import EnvClient
+from scrimmage_trainer.openenv_client import OpenEnvClient
 from scrimmage_trainer.sampler_client import SamplerClient
 from scrimmage_trainer.snapshot import Publisher
 
@@ -39,7 +40,11 @@ def run_attempt(attempt: Attempt, endpoints: Endpoints) -> None:
     with ExitStack() as stack:
         stack.callback(publisher.keep_only, set())
         background = stack.enter_context(closing(Background(attempt.check)))
-        env = EnvClient(background.session, endpoints.env_url, spec)
+        env: Env
+        if endpoints.env_url.startswith(("ws://", "wss://")):
+            env = OpenEnvClient(background.session, endpoints.env_url, spec, attempt.warn)
+        else:
+            env = EnvClient(background.session, endpoints.env_url, spec)
         game = background.run(env.describe())
 
         attempt.progress("Loading the model", 0, 1)

@@ -26,7 +26,9 @@ def _measure(trajectory: Trajectory, name: str) -> float:
         return trajectory.score
     if name == "invalid":
         return trajectory.invalid_rate
-    # A mean over turns, so that length alone neither pays nor costs.
+    # Means over turns, so that length alone neither pays nor costs.
+    if name == "cut_off":
+        return fmean([turn.reply.cut_off for turn in trajectory.turns] or [0.0])
     return fmean([turn.signals.get(name, 0.0) for turn in trajectory.turns] or [0.0])
 
 

@@ -45,7 +45,7 @@ def parse_options(arguments: list[str]) -> Options:
     add("--max-model-len", type=int, help="tokens in an episode (default: the model's limit)")
     add("--dtype", choices=["auto", "float32", "bfloat16", "float16"], default="auto")
     add("--gpu-memory-utilization", type=float, help="vLLM's share of the GPU")
-    add("--cache-gib", type=float, default=1.5, help="the transformers engine's KV cache")
+    add("--cache-gib", type=float, default=1.0, help="the transformers engine's KV cache")
     add("--print-command", action="store_true", help="print vLLM's command as JSON and exit")
     known, others = parser.parse_known_args(arguments)
     return Options(**vars(known), vllm_flags=[flag for flag in others if flag != "--"])

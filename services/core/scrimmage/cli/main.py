@@ -25,6 +25,7 @@ for command in remote.COMMANDS:
 def main() -> None:
     # Being terminated or hung up on then stops child processes in order, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's `&` leaves it ignored
     if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # it is ignored under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:

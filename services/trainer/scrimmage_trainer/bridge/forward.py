@@ -1,10 +1,11 @@
 """Make TRL's packed forward pass run anywhere, and score only the positions that are trained."""
 
 import logging
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import torch
+from peft.tuners import lora
 from torch import Tensor
 from transformers import AttentionInterface
 from trl.trainer import async_grpo_trainer as trl
@@ -51,6 +52,22 @@ def score_trained_positions_only(model: Any) -> None:
         return output
 
     model.forward = forward
+
+
+def fuse_lora(model: Any) -> None:
+    """PEFT scales and adds each update at full width. This does both inside the product."""
+    for layer in model.modules():
+        if isinstance(layer, lora.Linear):
+            layer.forward = partial(_lora_forward, layer)
+
+
+def _lora_forward(layer: Any, inputs: Tensor) -> Tensor:
+    down, up = layer.lora_A["default"].weight, layer.lora_B["default"].weight
+    rows = inputs.flatten(0, -2)
+    outputs: Tensor = layer.base_layer(rows)
+    narrow = rows.to(outputs.dtype) @ down.to(outputs.dtype).t()
+    outputs.addmm_(narrow, up.to(outputs.dtype).t(), alpha=layer.scaling["default"])
+    return outputs.unflatten(0, inputs.shape[:-1])
 
 
 def trained_logprobs(model: Any, inputs: dict[str, Tensor]) -> Tensor:

@@ -5,7 +5,6 @@ weight sync are left out: they split groups across steps, and pause and own one 
 """
 
 import math
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,13 +13,16 @@ from unittest.mock import Mock, patch
 import torch
 from datasets import Dataset
 from torch import Tensor
-from transformers import PrinterCallback
 from trl.trainer import async_grpo_trainer as trl
 from trl.trainer.async_grpo_config import AsyncGRPOConfig
 
 from scrimmage.errors import ScrimmageError
 from scrimmage.spec import JobSpec
-from scrimmage_trainer.bridge.forward import choose_attention, score_trained_positions_only
+from scrimmage_trainer.bridge.forward import (
+    choose_attention,
+    fuse_lora,
+    score_trained_positions_only,
+)
 from scrimmage_trainer.bridge.packing import Row
 from scrimmage_trainer.samples import Update
 
@@ -36,7 +38,9 @@ def grpo_config(spec: JobSpec, folder: Path, on_gpu: bool) -> Any:
         learning_rate=spec.training.learning_rate,
         temperature=spec.sampling.temperature,
         token_budget=spec.training.token_budget,
-        gradient_checkpointing=spec.training.gradient_checkpointing,
+        # A batch's last row always ends the step. This keeps any other row from doing so.
+        gradient_accumulation_steps=2**40,
+        activation_checkpointing=spec.training.gradient_checkpointing,
         use_cpu=not on_gpu,
         bf16=on_gpu and torch.cuda.is_bf16_supported(including_emulation=False),
         logging_steps=1,
@@ -65,13 +69,14 @@ class WholeGroupTrainer(trl.AsyncGRPOTrainer):  # type: ignore[misc]
                 peft_config=lora,
             )
         self.rollout_worker = None
-        for callback in list(self.callback_handler.callbacks):
-            if type(callback).__module__ == trl.__name__ or isinstance(callback, PrinterCallback):
-                self.remove_callback(callback)
         choose_attention(self.accelerator.device)
         score_trained_positions_only(model)
+        fuse_lora(model)
         self._between_rows = between_rows
         self._rows: list[Row] = []
+
+    def add_callback(self, callback: Any) -> None:
+        """None is wanted: they would print, sync weights and start TRL's rollout worker."""
 
     def _init_lora_sync(self, model: Any) -> bool:
         return True
@@ -87,8 +92,6 @@ class WholeGroupTrainer(trl.AsyncGRPOTrainer):  # type: ignore[misc]
     ) -> tuple[list[dict[str, Tensor]], Tensor]:
         """A step is one batch of as many rows as its groups need."""
         self._rows = self.next_rows()
-        # At 1, every row would end a step. The last row always does, whatever this is.
-        self.args.gradient_accumulation_steps = sys.maxsize
         self._metrics["train"].clear()
         trained = sum(row.trained_tokens for row in self._rows)
         return [row.inputs for row in self._rows], torch.tensor(float(trained), device=device)

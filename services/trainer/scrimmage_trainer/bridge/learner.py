@@ -67,8 +67,8 @@ class Learner:
         )
         # Level at first, then falling over the last half, which settles the final weights.
         schedule = LambdaLR(optimizer, lambda step: min(1.0, 2 * (1 - step / len(batches))))
-        if trainer.args.gradient_checkpointing:
-            self.model.gradient_checkpointing_enable()
+        if self._spec.training.gradient_checkpointing:
+            self.model.activation_checkpointing_enable()
         self.model.train()
         for batch in batches:
             rows = pack(map(Sample, batch), self._spec.training.token_budget)

@@ -1,0 +1,47 @@
+import json
+import subprocess
+import sys
+
+from scrimmage import events
+from scrimmage.cli import display
+from scrimmage.results import Result, Transcript, TurnText
+from tests.support import SCRIMMAGE
+
+
+def test_help_imports_nothing_slow():
+    command = [sys.executable, "-X", "importtime", "-m", "scrimmage", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"torch", "pydantic", "httpx", "fastapi", "celery", "textarena"}
+    for name in ("train", "up", "validate", "submit", "jobs", "show", "logs", "cancel", "download"):
+        assert f" {name} " in done.stdout
+
+
+def test_validate_prints_the_whole_job_or_what_is_wrong(tmp_path):
+    (tmp_path / "job.yaml").write_text("game: wordle")
+    command = [*SCRIMMAGE, "validate", tmp_path / "job.yaml"]
+    good = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert json.loads(good.stdout)["training"]["lora"]["rank"] == 16
+    bad = subprocess.run(
+        [*command, "--set", "game.options.guesses=0"], capture_output=True, text=True
+    )
+    assert (bad.returncode, bad.stdout) == (1, "")
+    assert bad.stderr.startswith("Error: game.options.guesses: ")
+
+
+def test_model_text_stays_text_in_the_terminal():
+    move = "[bold]x[/] \x1b[2J"
+    turn = TurnText(observation="", move=move, invalid=True)
+    sample = Transcript(
+        stage="final", step=1, game="g", split="test", seed=0, final_observation="", outcome="loss",
+        score=0, reward=0, reward_parts={}, turns=[turn],
+    )  # fmt: skip
+    result = Result(
+        model="m", game="g", steps=1, best_step=1, stop_reason="completed", evaluations=[], gain={},
+        sample=sample,
+    )  # fmt: skip
+    with display.console.capture() as shown:
+        display.follow([events.Warned(code="c", message=move)])
+        display.show_result(result)
+    assert shown.get().count(r"[bold]x[/] \x1b[2J") == 2

@@ -1,0 +1,91 @@
+import pytest
+
+from scrimmage import JobError, JobSpec
+from scrimmage.env_wire import GameInfo
+from scrimmage.game_check import check_job, check_job_fits_game
+from tests.support import ROOT
+
+
+def problems(job):
+    with pytest.raises(JobError) as refusal:
+        JobSpec.parse(job)
+    return dict(refusal.value.problems)
+
+
+def test_only_the_game_is_required():
+    spec = JobSpec(game="wordle")
+    assert (spec.model, spec.game.id, spec.warm_start.episodes) == ("Qwen/Qwen3-1.7B", "wordle", 0)
+    assert JobSpec.model_validate_json(spec.model_dump_json()) == spec
+    assert "game: wordle" in problems({})["game"]
+
+
+def test_rewards_are_laid_over_the_defaults():
+    spec = JobSpec(game="wordle", rewards={"greens": 0.1, "score": 0})
+    assert spec.rewards == {"win": 1, "score": 0, "invalid": -0.1, "forfeit": -0.1, "greens": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("changes", "field", "advice"),
+    [
+        ({"trainig": {}}, "trainig", "Did you mean 'training'?"),
+        ({"Training": {}}, "Training", "Did you mean 'training'?"),
+        ({"steps": 5}, "steps", "Did you mean 'training.steps'?"),
+        ({"training": {"lora": {"rnk": 4}}}, "training.lora.rnk", "Did you mean 'rank'?"),
+        ({"training": {"steps": 0}}, "training.steps", "greater than or equal to 1"),
+        ({"training": {"steps": True}}, "training.steps", "not true or false"),
+        ({"training": {"num_generations": 1}}, "training.num_generations", "equal to 2"),
+        ({"training": {"learning_rate": float("nan")}}, "training.learning_rate", "finite"),
+        ({"training": 5}, "training", "mapping"),
+        ({"sampling": {"top_p": 0.9}}, "sampling", "top_p can't be used"),
+        ({"sampling": {"top_k": 20}}, "sampling", "Lower sampling.temperature"),
+        ({"sampling": {"temperature": 0}}, "sampling.temperature", "greater than"),
+        (
+            {"sampling": {"chat_template_kwargs": {"chat_template": "{{ 1 }}"}}},
+            "sampling.chat_template_kwargs",
+            "Remove it",
+        ),
+        (
+            {"rewards": dict.fromkeys(["win", "score", "invalid", "forfeit"], 0)},
+            "rewards",
+            "nothing",
+        ),
+        ({"name": "two\nlines"}, "name", "one line"),
+        ({"init_from": "../other"}, "init_from", "a job's id"),
+    ],
+)
+def test_a_refusal_names_the_field_and_the_cure(changes, field, advice):
+    assert advice in problems({"game": "wordle"} | changes)[field]
+
+
+def test_every_number_in_a_job_is_bounded():
+    def numbers(schema):
+        if isinstance(schema, dict):
+            if schema.get("type") in ("integer", "number"):
+                yield schema
+            # Template variables are passed on as they are, and never computed with.
+            inner = (value for key, value in schema.items() if key != "chat_template_kwargs")
+            yield from numbers(list(inner))
+        elif isinstance(schema, list):
+            for each in schema:
+                yield from numbers(each)
+
+    found = list(numbers(JobSpec.model_json_schema()))
+    assert len(found) > 15
+    for number in found:
+        assert {"minimum", "exclusiveMinimum"} & number.keys(), number
+        assert {"maximum", "exclusiveMaximum"} & number.keys(), number
+
+
+def test_a_job_must_fit_its_game():
+    spec = JobSpec(game="chess", rewards={"gren": 1}, warm_start={"episodes": 1})
+    with pytest.raises(JobError) as refusal:
+        check_job_fits_game(spec, GameInfo(id="chess", players=2, signals=["greens"]))
+    found = dict(refusal.value.problems)
+    assert found.keys() == {"game.id", "rewards.gren", "warm_start.episodes"}
+    assert "Did you mean 'greens'?" in found["rewards.gren"]
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.yaml")), ids=lambda path: path.name)
+def test_every_example_is_a_job_that_the_env_accepts(path, env_url):
+    spec = JobSpec.from_file(path)
+    assert check_job(spec, env_url).id == spec.game.id

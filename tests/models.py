@@ -1,0 +1,33 @@
+"""Plain transformers and PEFT: the reference that samplers and the packed trainer must match."""
+
+import uuid
+
+import torch
+from peft import LoraConfig, PeftModel, get_peft_model
+from transformers import AutoModelForCausalLM
+
+
+def load_reference(model, adapter=None):
+    base = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
+    return (PeftModel.from_pretrained(base, adapter) if adapter else base).eval()
+
+
+def reference_logprobs(model, ids, temperature=1.0):
+    """Row i is the distribution of token i + 1."""
+    logits = model(input_ids=torch.tensor([ids])).logits[0, :-1]
+    return (logits / temperature).log_softmax(-1)
+
+
+@torch.no_grad()
+def reply_logprobs(model, prompt, reply, temperature=1.0):
+    rows = reference_logprobs(model, prompt + reply, temperature)[len(prompt) - 1 :]
+    return rows[range(len(reply)), reply].tolist()
+
+
+def write_random_adapter(model, adapters_dir, seed=0, rank=8):
+    """An adapter that changes the model a good deal. Returns its name."""
+    torch.manual_seed(seed)
+    config = LoraConfig(r=rank, lora_alpha=4, target_modules="all-linear", init_lora_weights=False)
+    name = f"random-{uuid.uuid4().hex[:8]}"
+    get_peft_model(load_reference(model), config).save_pretrained(adapters_dir / name)
+    return name

@@ -1,0 +1,56 @@
+import json
+import subprocess
+
+from scrimmage_trainer.episode import Reply, Trajectory, Turn
+from tests.support import SCRIMMAGE
+
+
+def turn(context=(5,), reply=(6,), logprobs=None, alternatives=(), invalid=False, signals=None):
+    sampled = Reply(list(reply), logprobs or [0.0] * len(reply), list(alternatives))
+    return Turn("", list(context), sampled, "", invalid, signals or {})
+
+
+def trajectory(*turns, outcome="loss", score=0.0):
+    return Trajectory(list(turns), "", outcome, score)
+
+
+def says(arena, *moves):
+    remaining = iter(moves)
+
+    async def policy(prompt, position):
+        ids = arena.chat.encode_reply(next(remaining))
+        return Reply(ids, [0.0] * len(ids))
+
+    return policy
+
+
+def train_command(folder, job, *flags):
+    (folder / "input.json").write_text(json.dumps(job))
+    return [*SCRIMMAGE, "train", folder / "input.json", "--output-dir", folder / "run", *flags]
+
+
+def on(env_url, sampler):
+    return [
+        "--env-url",
+        env_url,
+        "--vllm-server-url",
+        sampler.url,
+        "--adapters-dir",
+        sampler.adapters_dir,
+    ]
+
+
+def run_command(command):
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def events_of(run, kind):
+    return [event for _, event in run.events() if event.type == kind]
+
+
+# A random model makes no valid move, but some of its replies end before the limit and some don't.
+WITHOUT_A_WARM_START = {
+    "warm_start": {"episodes": 0},
+    "sampling": {"max_tokens_per_turn": 100},
+    "rewards": {"cut_off": -1},
+}

@@ -1,0 +1,123 @@
+import asyncio
+
+import aiohttp
+import pytest
+from aiohttp import web
+
+from scrimmage.errors import ScrimmageError
+from scrimmage.processes import free_port
+from scrimmage.run_folder import RunFolder
+from scrimmage_trainer.errors import GameError
+from scrimmage_trainer.openenv_client import OpenEnvClient
+from tests.support import tiny_job
+from tests.trainer.helpers import WITHOUT_A_WARM_START, on, run_command, says, train_command
+
+GUESSES = [f"[{n}]" for n in (10, 5, 15, 3, 17, 8, 12, 1, 20, 6)]
+
+
+@pytest.fixture
+async def plain_server(env_url):
+    """Our OpenEnv route, made to behave like OpenEnv's own: it ignores seeds, tells no outcome,
+    drops a socket that misses a ping, and at /ws turns its first caller away."""
+    turned_away = False
+
+    async def relay(request):
+        nonlocal turned_away
+        socket = web.WebSocketResponse(heartbeat=1)
+        await socket.prepare(request)
+        if not turned_away:
+            turned_away = True
+            await socket.send_json({"type": "error", "data": {"code": "CAPACITY_REACHED"}})
+            await socket.close()
+        async with session.ws_connect(f"{env_url}/games/guess-the-number/ws") as upstream:
+            async for message in socket:
+                asked = message.json()
+                if asked["type"] == "close" or asked["data"].get("message") == "hang up":
+                    break
+                asked["data"].pop("seed", None)
+                await upstream.send_json(asked)
+                reply = await upstream.receive_json()
+                reply["data"]["observation"]["info"] = {}
+                await socket.send_json(reply)
+        return socket
+
+    app, port = web.Application(), free_port()
+    app.router.add_get("/ws", relay)
+    runner = web.AppRunner(app)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", port).start()
+    async with aiohttp.ClientSession() as session:
+        yield f"ws://127.0.0.1:{port}"
+    await runner.cleanup()
+
+
+@pytest.fixture
+async def on_openenv(make_arena):
+    async with aiohttp.ClientSession() as session:
+
+        def make(url):
+            arena, warnings = make_arena(), []
+            arena.env = OpenEnvClient(
+                session, url, arena.spec, lambda code, _: warnings.append(code)
+            )
+            return arena, warnings
+
+        yield make
+
+
+async def play_many(arena):
+    return await asyncio.gather(*(arena.play("train", n, says(arena, *GUESSES)) for n in range(40)))
+
+
+async def test_a_server_that_honours_seeds_gives_our_own_games(on_openenv, make_arena, env_url):
+    arena, warnings = on_openenv(f"{env_url.replace('http', 'ws')}/games/guess-the-number/ws")
+    ours = await play_many(make_arena())
+    assert [(each.outcome, each.score, len(each.turns)) for each in await play_many(arena)] == [
+        (each.outcome, each.score, len(each.turns)) for each in ours
+    ]
+    assert not warnings
+
+
+async def test_ignored_seeds_are_warned_of_and_partial_credit_is_no_win(on_openenv, plain_server):
+    arena, warnings = on_openenv(plain_server)
+    games = await play_many(arena)
+    assert set(warnings) == {"env_ignores_seeds"}
+    for game in games:
+        assert (game.outcome == "win") == game.final_observation.endswith("correct")
+        assert "Guess my number" not in game.final_observation
+    assert any(game.outcome == "loss" and game.score > 0 for game in games)
+
+
+async def test_a_slow_model_keeps_its_session_and_a_lost_one_is_not_scored(
+    on_openenv, plain_server
+):
+    arena, _ = on_openenv(plain_server)
+    rambling = says(arena, "no", "idea")
+
+    async def slowly(prompt, position):
+        await asyncio.sleep(2)
+        return await rambling(prompt, position)
+
+    played = await arena.play("train", 0, slowly)
+    assert (played.outcome, played.invalid_rate) == ("forfeit", 1)
+    assert isinstance(await arena.play("train", 0, says(arena, "hang up")), GameError)
+
+
+async def test_a_url_with_no_env_behind_it_fails_at_once(on_openenv, env_url):
+    arena, _ = on_openenv(f"{env_url.replace('http', 'ws')}/nothing")
+    with pytest.raises(ScrimmageError, match="Check --env-url"):
+        await arena.play("train", 0, says(arena))
+
+
+def test_scrimmage_train_recognises_an_openenv_url(tmp_path, tiny_model, env_url, sampler):
+    job = tiny_job(tiny_model, **WITHOUT_A_WARM_START)
+    done = run_command(
+        train_command(tmp_path, job, *on(f"{env_url}/games/guess-the-number", sampler))
+    )
+    assert done.returncode == 0, done.stderr
+    result = RunFolder(tmp_path / "run").read_result()
+    assert result.steps == 3
+    assert (result.evaluations[-1].held_out, result.evaluations[-1].distinct_puzzles) == (
+        False,
+        None,
+    )

@@ -1,0 +1,31 @@
+"""A real vLLM server on the CPU, started through our launcher."""
+
+import os
+from contextlib import contextmanager
+
+from scrimmage.processes import module_command, running
+from tests.support import ROOT, require_tool
+
+CPU_SETTINGS = {
+    "PATH": f"{ROOT / '.venv-vllm/bin'}:{os.environ['PATH']}",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "VLLM_CPU_KVCACHE_SPACE": "1",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+    "DO_NOT_TRACK": "1",
+}
+
+
+@contextmanager
+def vllm_server(model, adapters_dir, log, port, host="127.0.0.1"):
+    """Yields the process at once. It is ready when /health answers."""
+    require_tool(str(ROOT / ".venv-vllm/bin/vllm"))
+    command = module_command(
+        "scrimmage_vllm",
+        *("--engine", "vllm", "--model", model, "--adapters-dir", adapters_dir),
+        *("--host", host, "--port", port, "--max-model-len", 1024, "--max-lora-rank", 16),
+        *("--max-num-seqs", 64, "--enforce-eager", "--distributed-executor-backend", "uni"),
+    )
+    with running("vLLM server", command, log, CPU_SETTINGS) as child:
+        yield child
