@@ -1,0 +1,89 @@
+{{/* The prefix of every name. It leaves room for the longest suffix, a sampler pool's. */}}
+{{- define "scrimmage.name" -}}
+{{- $name := .Release.Name -}}
+{{- if not (contains "scrimmage" $name) }}{{ $name = printf "%s-scrimmage" $name }}{{ end -}}
+{{- if gt (len $name) 24 -}}
+{{- $name = printf "%s-%s" ($name | trunc 18 | trimAll "-.") (sha256sum $name | trunc 5) -}}
+{{- end -}}
+{{- $name = replace "." "-" $name -}}
+{{- /* A Service's name starts with a letter. */ -}}
+{{- regexReplaceAll "^([0-9])" $name "s${1}" -}}
+{{- end }}
+
+{{/* (list $ COMPONENT). Pods carry no version, so that a new chart alone restarts none. */}}
+{{- define "scrimmage.selector" -}}
+app.kubernetes.io/name: scrimmage
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{/* (list $ COMPONENT) */}}
+{{- define "scrimmage.labels" -}}
+{{ include "scrimmage.selector" . }}
+app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
+{{- end }}
+
+{{/* (list $ COMPONENT [NAME]): the metadata of a resource, named after its component by default. */}}
+{{- define "scrimmage.metadata" -}}
+name: {{ include "scrimmage.name" (first .) }}-{{ last . }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels:
+  {{- include "scrimmage.labels" (slice . 0 2) | nindent 2 }}
+{{- end }}
+
+{{/* (list $ IMAGE) */}}
+{{- define "scrimmage.image" -}}
+{{- $image := (first .).Values.image -}}
+{{- $registry := required "Set image.registry to where you pushed the images with scripts/build-images.sh." $image.registry -}}
+{{ trimSuffix "/" $registry }}/{{ get $image.names (last .) }}:{{ $image.tag | default (first .).Chart.AppVersion }}
+{{- end }}
+
+{{- define "scrimmage.secret" -}}
+{{ .Values.auth.existingSecret | default (printf "%s-keys" (include "scrimmage.name" .)) }}
+{{- end }}
+
+{{/* (list $ KEY), where KEY is one under `storage`. */}}
+{{- define "scrimmage.claimName" -}}
+{{- $own := printf "%s-%s" (include "scrimmage.name" (first .)) (kebabcase (last .)) -}}
+{{ (get (first .).Values.storage (last .)).existingClaim | default $own }}
+{{- end }}
+
+{{/*
+The sampler pools, as a JSON list of {model, name, sampler}. A pool's name depends on its model's
+id alone, so that adding or reordering models leaves the other pools running.
+*/}}
+{{- define "scrimmage.pools" -}}
+{{- $pools := list -}}
+{{- $seen := dict -}}
+{{- range .Values.models -}}
+{{- if hasKey $seen .id }}{{ fail (printf "models lists %s twice." .id) }}{{ end -}}
+{{- $_ := set $seen .id true -}}
+{{- $slug := regexReplaceAll "[^a-z0-9]+" (base .id | lower) "-" | trunc 14 | trimAll "-" -}}
+{{- $name := printf "sampler-%s-%s" $slug (sha256sum .id | trunc 5) -}}
+{{- $sampler := mergeOverwrite (deepCopy $.Values.sampler) (.sampler | default dict) -}}
+{{- $pools = append $pools (dict "model" .id "name" $name "sampler" $sampler) -}}
+{{- end -}}
+{{ toJson $pools }}
+{{- end }}
+
+{{/* (list $ POOL) */}}
+{{- define "scrimmage.poolSelector" -}}
+{{ include "scrimmage.selector" (list (first .) "sampler") }}
+scrimmage/pool: {{ (last .).name }}
+{{- end }}
+
+{{/* SCRIMMAGE_MODELS */}}
+{{- define "scrimmage.offers" -}}
+{{- $offers := list -}}
+{{- range include "scrimmage.pools" . | fromJsonArray -}}
+{{- $host := printf "%s-%s" (include "scrimmage.name" $) .name -}}
+{{- $offers = append $offers (dict
+      "id" .model
+      "sampler_url" (printf "http://%s:8000" $host)
+      "replicas_url" (printf "http://%s-all:8000" $host)
+      "max_lora_rank" .sampler.maxLoraRank
+      "adapter_slots" .sampler.adapterSlots) -}}
+{{- end -}}
+{{ toJson $offers }}
+{{- end }}

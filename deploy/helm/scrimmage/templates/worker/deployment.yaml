@@ -1,0 +1,39 @@
+{{- define "scrimmage.workerVariables" -}}
+{{ include "scrimmage.serviceVariables" . }}
+{{ include "scrimmage.samplerKey" . }}
+- {name: SCRIMMAGE_KUBERNETES_NAMESPACE, value: {{ quote .Release.Namespace }}}
+- {name: SCRIMMAGE_KUBERNETES_GPU_RESOURCE, value: {{ quote .Values.gpuResource }}}
+{{- /* With $ doubled, a $(NAME) in the template is left for the trainer's own pod to expand. */}}
+- name: SCRIMMAGE_KUBERNETES_JOB_TEMPLATE
+  value: {{ include "scrimmage.trainerJob" . | fromYaml | toJson | replace "$" "$$" | quote }}
+{{- end -}}
+
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "scrimmage.metadata" (list . "worker") | nindent 2 }}
+spec:
+  replicas: {{ .Values.worker.replicas }}
+  selector:
+    matchLabels:
+      {{- include "scrimmage.selector" (list . "worker") | nindent 6 }}
+  template:
+    metadata:
+      {{- include "scrimmage.podMetadata" (list . "worker" .Values.worker) | nindent 6 }}
+    spec:
+      {{- include "scrimmage.podSpec" (list . "worker" .Values.worker) | nindent 6 }}
+      serviceAccountName: {{ include "scrimmage.name" . }}-worker
+      containers:
+        - name: worker
+          {{- include "scrimmage.container" (list . "api") | nindent 10 }}
+          command: [python, -m, scrimmage_api.worker, --alive-file, /tmp/alive]
+          {{- include "scrimmage.env" (list (include "scrimmage.workerVariables" .) .Values.worker) | nindent 10 }}
+          {{- include "scrimmage.aliveProbes" . | nindent 10 }}
+          resources:
+            {{- toYaml .Values.worker.resources | nindent 12 }}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        {{- include "scrimmage.dataVolume" . | nindent 8 }}
+        - {name: tmp, emptyDir: {}}

@@ -1,0 +1,4 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "scrimmage.metadata" (list . "worker") | nindent 2 }}

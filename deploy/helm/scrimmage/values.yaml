@@ -1,0 +1,217 @@
+# The defaults suit Qwen/Qwen3-1.7B on a cluster with two GPUs: one samples and one trains.
+# For a cluster without GPUs, add --values values-cpu.yaml. The guide is docs/kubernetes.md.
+#
+# api, worker, beat, env, sampler, trainer and redis each also take these, in Kubernetes's form:
+#   nodeSelector, tolerations, affinity, priorityClassName, runtimeClassName,
+#   podLabels, podAnnotations, extraEnv
+
+image:
+  # Required: where scripts/build-images.sh pushed, such as registry.example.com/team.
+  registry: ""
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets with the registry's credentials.
+  pullSecrets: []
+  names:
+    api: scrimmage-api
+    env: scrimmage-env
+    sampler: scrimmage-sampler
+    trainer: scrimmage-trainer
+
+# The models on offer. Each gets its own pool of samplers, and a job that names none gets the first.
+# `id` is a Hugging Face id, or a folder under /cache. `sampler` overrides the section below:
+#   - id: Qwen/Qwen3-8B
+#     sampler: {replicas: 2, maxModelLen: 16384}
+models:
+  - id: Qwen/Qwen3-1.7B
+
+huggingFace:
+  # For gated or private models: a Secret whose key `token` holds a Hugging Face token.
+  tokenSecret: ""
+
+auth:
+  # A Secret with the keys api-key, sampler-api-key and redis-password (letters and digits only).
+  # Left empty, they are generated once and kept. Set it if you deploy through `helm template`.
+  existingSecret: ""
+  # A Secret whose key `api-keys` holds JSON: [{"name": "team-a", "key": "...", "admin": false}].
+  namedKeysSecret: ""
+
+jobs:
+  # GPUs that trainers may use together, not counting the samplers'. Further jobs wait in the queue.
+  gpus: 1
+  maxRunning: 8
+  maxQueuedPerOwner: 100
+  # Relaunches in a row without a new checkpoint, after which a job fails.
+  maxRetries: 5
+  # How long an attempt may wait for a node and its image before it is replaced.
+  startTimeoutSeconds: 1800
+  # How long a trainer may go without advancing before it is replaced.
+  stallTimeoutSeconds: 1800
+  # The time that a trainer has to write a checkpoint when it is stopped or evicted.
+  stopGraceSeconds: 60
+
+# The name under which nodes offer GPUs.
+gpuResource: nvidia.com/gpu
+
+# Claims that the chart makes outlive `helm uninstall`. An empty storageClass is the cluster's default.
+storage:
+  # Run folders and adapters. ReadWriteOnce works only if every pod runs on one node.
+  data:
+    existingClaim: ""
+    storageClass: ""
+    accessMode: ReadWriteMany
+    size: 100Gi
+  # Downloaded models, at /cache in samplers and trainers. Disabled, each pod downloads its own.
+  modelCache:
+    enabled: true
+    existingClaim: ""
+    storageClass: ""
+    accessMode: ReadWriteMany
+    size: 100Gi
+  # Redis's append-only file.
+  redis:
+    existingClaim: ""
+    storageClass: ""
+    accessMode: ReadWriteOnce
+    size: 2Gi
+
+# Every pod's security context. Where the platform assigns ids, set the three of them to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 10001
+  runAsGroup: 10001
+  fsGroup: 10001
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+
+api:
+  replicas: 2
+  service:
+    type: ClusterIP
+    port: 8080
+    annotations: {}
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+
+# Admits jobs, and starts and watches their trainers.
+worker:
+  replicas: 1
+  resources:
+    requests: {cpu: 100m, memory: 512Mi}
+    limits: {memory: 2Gi}
+
+# Tells the workers when to look at the jobs.
+beat:
+  resources:
+    requests: {cpu: 10m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
+env:
+  # Ignored while autoscaling is on.
+  replicas: 2
+  # Processes that play games in each pod.
+  workers: 4
+  # Needs metrics-server.
+  autoscaling:
+    enabled: true
+    minReplicas: 2
+    maxReplicas: 8
+    targetCpuPercent: 70
+  resources:
+    requests: {cpu: 500m, memory: 1Gi}
+    limits: {memory: 4Gi}
+
+# What each model's pool has, unless the model overrides it.
+sampler:
+  # Ignored while autoscaling is on.
+  replicas: 1
+  # vllm, or transformers with the CPU image.
+  engine: vllm
+  # For each replica. With more than one, vLLM splits the model across them.
+  gpus: 1
+  # Tokens in an episode. null is the model's own limit.
+  maxModelLen: 8192
+  # The highest training.lora.rank that a job may ask for.
+  maxLoraRank: 64
+  # Adapters live at once, over all jobs. A job with default settings takes 4.
+  adapterSlots: 8
+  # Further flags for `vllm serve`, such as [--gpu-memory-utilization, "0.85"].
+  extraArgs: []
+  # The size of /dev/shm, which counts towards the memory limit.
+  sharedMemory: 4Gi
+  # Time to download and load the model.
+  startupSeconds: 1800
+  # A replica stops before its successor starts, so that an upgrade needs no spare GPU.
+  # If you have one, swap the two numbers and the pool never shrinks.
+  rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  # Needs KEDA, and a Prometheus that scrapes the samplers (monitoring.serviceMonitors).
+  autoscaling:
+    enabled: false
+    minReplicas: 1
+    maxReplicas: 4
+    # Waiting requests for each replica.
+    targetWaitingRequests: 16
+    prometheusUrl: ""
+  tolerations:
+    - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+  resources:
+    requests: {cpu: 2, memory: 12Gi}
+    limits: {memory: 24Gi}
+
+# Each attempt of a job is one Kubernetes Job. Its GPUs come from the job's resources.gpus.
+trainer:
+  # Labels and annotations of the Job, such as kueue.x-k8s.io/queue-name.
+  jobLabels: {}
+  jobAnnotations: {}
+  sharedMemory: 2Gi
+  tolerations:
+    - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+  resources:
+    requests: {cpu: 2, memory: 16Gi}
+    limits: {memory: 32Gi}
+
+redis:
+  # To use your own Redis instead: a Secret whose key `url` holds its redis:// URL.
+  externalUrlSecret: ""
+  image: redis:7.4.9-bookworm
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  # A Secret with the host's certificate. Without TLS, keys cross the network in the clear.
+  tlsSecret: ""
+  annotations: {}
+
+# Lets each pod be reached only by those that need it. Some of vLLM's routes ignore its key.
+networkPolicy:
+  enabled: true
+  # NetworkPolicy peers that may reach the API. Empty allows anyone.
+  apiFrom: []
+  # Peers that may scrape metrics while monitoring.serviceMonitors is on.
+  metricsFrom:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: monitoring}
+
+# Lets a node drain take one API, worker, env or sampler pod at a time.
+disruptionBudgets:
+  enabled: true
+
+monitoring:
+  # Labels that your Prometheus selects by, such as {release: kube-prometheus-stack}.
+  labels: {}
+  # This and `alerts` need the Prometheus Operator.
+  serviceMonitors:
+    enabled: false
+    interval: 15s
+  alerts:
+    enabled: false
+  # A ConfigMap with the label by which Grafana's sidecar finds dashboards.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}

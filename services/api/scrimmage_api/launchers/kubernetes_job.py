@@ -1,0 +1,106 @@
+"""The Kubernetes Job for one attempt: the operator's template, filled in."""
+
+from copy import deepcopy
+from typing import Any, Self
+
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from scrimmage.errors import ScrimmageError
+from scrimmage_api.launchers.protocol import Launch
+
+Manifest = dict[str, Any]
+
+TRAINER_CONTAINER = "trainer"
+JOB_LABEL = "scrimmage/job"
+ATTEMPT_LABEL = "scrimmage/attempt"
+OWNER_ANNOTATION = "scrimmage/owner"
+
+
+class KubernetesSettings(BaseSettings):
+    """Each field is the variable `SCRIMMAGE_KUBERNETES_<FIELD>`. The Helm chart sets them."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="SCRIMMAGE_KUBERNETES_", frozen=True, use_attribute_docstrings=True
+    )
+
+    namespace: str = Field(min_length=1)
+    """Where trainers run."""
+    job_template: Manifest
+    """A Job as JSON, whose container named `trainer` has an image and mounts the data folder."""
+    gpu_resource: str = Field(default="nvidia.com/gpu", min_length=1)
+    """The name under which nodes offer GPUs."""
+    lost_pod_seconds: float = Field(default=120, ge=0)
+    """How long a deleted pod may outlast its grace period before its node counts as lost."""
+
+    @field_validator("job_template")
+    @classmethod
+    def _has_trainer(cls, template: Manifest) -> Manifest:
+        try:
+            _trainer(template)
+        except (KeyError, TypeError, StopIteration):
+            raise ValueError(f"needs a container named '{TRAINER_CONTAINER}'") from None
+        return template
+
+    @classmethod
+    def load(cls) -> Self:
+        try:
+            return cls()
+        except SettingsError:
+            raise ScrimmageError("SCRIMMAGE_KUBERNETES_JOB_TEMPLATE isn't valid JSON.") from None
+        except ValidationError as error:
+            raise ScrimmageError(
+                "\n".join(
+                    f"SCRIMMAGE_KUBERNETES_{str(each['loc'][0]).upper()}: {each['msg']}"
+                    for each in error.errors()
+                )
+            ) from None
+
+
+def job_name(job_id: str, attempt: int) -> str:
+    """One name for one attempt, so Kubernetes itself refuses to launch it twice."""
+    return f"scrimmage-{job_id}-{attempt}"
+
+
+def attempt_labels(job_id: str, attempt: int) -> dict[str, str]:
+    return {JOB_LABEL: job_id, ATTEMPT_LABEL: str(attempt)}
+
+
+def trainer_job(launch: Launch, settings: KubernetesSettings, grace_seconds: int) -> Manifest:
+    job = deepcopy(settings.job_template)
+    job.update(apiVersion="batch/v1", kind="Job")
+    pod = job["spec"]["template"]
+    for part in (job, pod):
+        metadata = part.setdefault("metadata", {})
+        metadata.setdefault("labels", {}).update(attempt_labels(launch.job_id, launch.attempt))
+        # An owner's name may be an e-mail address, which a label can't hold.
+        metadata.setdefault("annotations", {})[OWNER_ANNOTATION] = launch.owner
+    job["metadata"]["name"] = job_name(launch.job_id, launch.attempt)
+
+    # The service alone retries, each time as a new attempt.
+    job["spec"].update(backoffLimit=0, podReplacementPolicy="Failed")
+    pod["spec"].update(restartPolicy="Never", terminationGracePeriodSeconds=grace_seconds)
+
+    trainer = _trainer(job)
+    # Kubernetes expands $(NAME) in a command, and reads $$ as $.
+    trainer["command"] = [word.replace("$", "$$") for word in launch.command("python")]
+    trainer["terminationMessagePolicy"] = "FallbackToLogsOnError"
+    _request_gpus(trainer, settings.gpu_resource, len(launch.gpus))
+    return job
+
+
+def _trainer(job: Manifest) -> Manifest:
+    containers: list[Manifest] = job["spec"]["template"]["spec"]["containers"]
+    return next(each for each in containers if each["name"] == TRAINER_CONTAINER)
+
+
+def _request_gpus(container: Manifest, resource: str, count: int) -> None:
+    resources = container.setdefault("resources", {})
+    for kind in ("requests", "limits"):
+        # The client takes quantities only as strings, and YAML reads `cpu: 4` as a number.
+        amounts = {name: str(amount) for name, amount in resources.get(kind, {}).items()}
+        amounts.pop(resource, None)
+        resources[kind] = amounts | ({resource: str(count)} if count else {})
+    if not count:
+        # Some images ask the NVIDIA runtime for every GPU on the node, which are other jobs'.
+        container.setdefault("env", []).append({"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"})

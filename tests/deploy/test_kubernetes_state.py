@@ -1,0 +1,56 @@
+"""States that the test cluster can't cause, having no cgroups. tests/cluster has the others."""
+
+from scrimmage_api.launchers.kubernetes_state import MAX_QUOTE, attempt_state
+
+JOB = {"metadata": {}, "spec": {}}
+
+
+def pod(trainer=None, **status):
+    containers = [{"name": "proxy", "state": {"running": {}}}]
+    if trainer:
+        containers.append({"name": "trainer", "state": trainer})
+    return {"metadata": {}, "spec": {}, "status": {"containerStatuses": containers} | status}
+
+
+def state_of(*pods):
+    return attempt_state(JOB, list(pods), lambda item: [], lost_before=0)
+
+
+def test_running_out_of_memory_fails_the_job_with_advice():
+    state = state_of(pod({"terminated": {"exitCode": 137, "reason": "OOMKilled"}}, phase="Failed"))
+    assert (state.phase, state.recurs) == ("ended", True)
+    assert "out of memory" in state.reason
+    assert "training.token_budget" in state.reason
+
+
+def test_a_node_short_of_memory_is_not_the_jobs_fault():
+    message = "The node was low on resource: memory."
+    disruption = {"type": "DisruptionTarget", "status": "True", "message": message}
+    killed = {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}
+    state = state_of(pod(killed, phase="Failed", reason="Evicted", conditions=[disruption]))
+    assert (state.phase, state.recurs) == ("ended", False)
+    assert message in state.reason
+
+
+def test_a_pod_that_its_node_turned_away_says_why():
+    message = "Pod was rejected: Allocate failed due to no healthy devices present"
+    state = state_of(pod(phase="Failed", reason="UnexpectedAdmissionError", message=message))
+    assert (state.phase, state.recurs) == ("ended", False)
+    assert message in state.reason
+
+
+def test_a_sidecar_does_not_keep_the_attempt_alive():
+    assert state_of(pod({"terminated": {"exitCode": 1}}, phase="Running")).phase == "ended"
+
+
+def test_an_attempt_runs_while_any_of_its_pods_does():
+    ended = pod({"terminated": {"exitCode": 1}}, phase="Failed")
+    assert state_of(ended, pod({"running": {}}, phase="Running")).phase == "running"
+
+
+def test_a_reason_is_one_short_line():
+    exited = {"terminated": {"exitCode": 1, "message": "first\n" + "word\r\t" * 5000 + "\n"}}
+    reason = state_of(pod(exited, phase="Failed")).reason
+    assert reason.isprintable()
+    assert "first" not in reason
+    assert len(reason) < MAX_QUOTE + 100
