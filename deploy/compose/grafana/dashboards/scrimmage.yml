@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: Scrimmage, type: file, options: {path: /etc/scrimmage/files}}

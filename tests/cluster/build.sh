@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Build our own Dockerfiles with the command that users run, and save the images for the cluster.
+set -euo pipefail
+tests/rig/stand-ins.sh
+
+build() {
+  "$RIG/source/scripts/build-images.sh" --no-push --tag test --python-image localhost/python:1 localhost "$@"
+}
+# pip uses one core, so two builds run at once.
+build api env &
+build trainer-cpu sampler-cpu
+wait $!
+
+docker save --output "$RIG/images.tar" localhost/{pause,redis}:1 \
+  localhost/scrimmage-{api,env,trainer-cpu,sampler-cpu}:test
+chmod a+r "$RIG/images.tar"
+docker image ls
+docker image prune --force
+docker builder prune --force --keep-storage 8GB

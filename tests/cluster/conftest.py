@@ -1,0 +1,43 @@
+import os
+
+import pytest
+
+from tests.cluster import release
+from tests.deploy.chart import CommandFailed
+from tests.tiny_model import write_tiny_model
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    # Never the cluster that someone's own kubeconfig happens to name.
+    if os.environ.get("KUBECONFIG") != f"{os.environ.get('RIG')}/kubeconfig":
+        pytest.fail("These tests need the rig's cluster. Run `make test-cluster`.", pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def installed(cluster):
+    release.create_restricted_namespace(release.NAMESPACE)
+    model = release.volume_folder("model-cache") / "tiny-model"
+    model.mkdir(parents=True)
+    write_tiny_model(model)
+    release.create_volume("data", "ReadWriteMany")
+    release.create_volume("model-cache", "ReadWriteMany")
+    release.create_volume("redis", "ReadWriteOnce")
+    return release.install()
+
+
+@pytest.fixture
+def service(installed):
+    yield release.connect()
+    release.connect().cancel_all()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and "installed" in item.fixturenames and "RIG" in os.environ:
+        try:
+            report.sections.append(("cluster", release.describe()))
+        except CommandFailed as error:
+            report.sections.append(("cluster", str(error)))
+    return report

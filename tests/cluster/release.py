@@ -1,0 +1,88 @@
+"""The chart, installed on the rig's cluster under restricted Pod Security."""
+
+import base64
+import json
+import os
+from pathlib import Path
+
+from tests.deploy.chart import CHART, CPU_VALUES, run
+from tests.deploy.service import Service
+
+NAMESPACE = "rl"
+MODEL = "/cache/tiny-model"
+VALUES = (*CPU_VALUES, "--values", Path(__file__).with_name("values.yaml"))
+
+
+def kubectl(*arguments, namespace=NAMESPACE, stdin=None):
+    return run("kubectl", "--namespace", namespace, *arguments, stdin=stdin)
+
+
+def get(*arguments):
+    found = json.loads(kubectl("get", *arguments, "--output", "json"))
+    return found.get("items", found)
+
+
+def create(manifest, *flags, namespace=NAMESPACE):
+    return kubectl("create", "-f", "-", *flags, namespace=namespace, stdin=json.dumps(manifest))
+
+
+def create_restricted_namespace(name):
+    labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+    create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
+
+
+def volume_folder(name):
+    return Path(os.environ["RIG"], "volumes", name)
+
+
+def create_volume(name, access_mode):
+    """A folder of the one node, which is as good as shared storage there."""
+    folder, sandbox_root = volume_folder(name), Path(os.environ["RIG"]).stat().st_uid
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in (folder, *folder.rglob("*")):
+        os.chown(path, sandbox_root, sandbox_root)
+    node = {"key": "kubernetes.io/hostname", "operator": "In", "values": ["node1"]}
+    spec = {
+        "storageClassName": name,
+        "accessModes": [access_mode],
+        "capacity": {"storage": "10Gi"},
+        "local": {"path": str(folder)},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [node]}]}},
+    }
+    kind = {"apiVersion": "v1", "kind": "PersistentVolume"}
+    create(kind | {"metadata": {"name": name}, "spec": spec})
+
+
+def helm(*arguments):
+    return run("helm", "--namespace", NAMESPACE, *arguments)
+
+
+def install(*flags):
+    return helm(
+        "upgrade", "--install", "scrimmage", CHART, *VALUES, "--wait", "--timeout=8m", *flags
+    )
+
+
+def secret(key):
+    return base64.b64decode(get("secret", "scrimmage-keys")["data"][key]).decode()
+
+
+def connect():
+    address = get("service", "scrimmage-api")["spec"]["clusterIP"]
+    return Service(f"http://{address}:8080", secret("api-key")).wait_until_ready()
+
+
+def pods(component):
+    return get("pods", "--selector", f"app.kubernetes.io/component={component}")
+
+
+def of_job(kinds, job_id):
+    return get(kinds, "--selector", f"scrimmage/job={job_id}")
+
+
+def describe():
+    """What a failed test needs: the pods, the latest events and the ends of the logs."""
+    events = kubectl("events").splitlines()[-30:]
+    selector = "--selector=app.kubernetes.io/name=scrimmage"
+    logs = kubectl("logs", selector, "--prefix", "--tail=25", "--ignore-errors")
+    return "\n".join([kubectl("get", "pods,jobs,pvc"), *events, logs])

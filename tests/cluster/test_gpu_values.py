@@ -1,0 +1,57 @@
+"""The default values, which no node here can run, judged by the real API server."""
+
+import pytest
+
+from tests.cluster.release import create, create_restricted_namespace, kubectl
+from tests.deploy.chart import CommandFailed, render, select
+from tests.deploy.launches import chart_trainer_job
+from tests.support import wait_for
+
+pytestmark = pytest.mark.cluster
+
+NAMESPACE = "gpu"
+
+
+@pytest.fixture(scope="module")
+def resources(cluster):
+    create_restricted_namespace(NAMESPACE)
+    rendered = render(
+        f"--namespace={NAMESPACE}",
+        models=[{"id": "Qwen/Qwen3-1.7B"}, {"id": "Qwen/Qwen3-32B", "sampler": {"gpus": 2}}],
+        huggingFace={"tokenSecret": "hub"},
+        ingress={"enabled": True, "host": "scrimmage.example.com", "tlsSecret": "certificate"},
+        monitoring={"dashboard": {"enabled": True}},
+    )
+    # A pod is admitted only if its service account exists.
+    kubectl("create", "serviceaccount", "scrimmage-worker", namespace=NAMESPACE)
+    wait_for(lambda: "default" in kubectl("get", "serviceaccounts", namespace=NAMESPACE))
+    return [each for each in rendered if each["kind"] != "ServiceAccount"] + [
+        chart_trainer_job(rendered, gpus=(0,))
+    ]
+
+
+def dry_run(items):
+    flags = ("--dry-run=server", "--validate=strict", "--warnings-as-errors", "--output=name")
+    manifest = {"apiVersion": "v1", "kind": "List", "items": items}
+    return create(manifest, *flags, namespace=NAMESPACE).split()
+
+
+def pod_of(workload):
+    template = workload["spec"]["template"]
+    metadata = template["metadata"] | {"name": workload["metadata"]["name"]}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
+
+
+def test_every_resource_is_accepted_without_a_warning(resources):
+    assert len(dry_run(resources)) == len(resources)
+
+
+def test_every_pod_is_admitted(resources):
+    """Pod Security only warns about a workload. It is the pod that it refuses."""
+    kinds = ("Deployment", "StatefulSet", "Job")
+    pods = [pod_of(workload) for kind in kinds for workload in select(resources, kind)]
+    assert len(dry_run(pods)) == 8
+
+    pods[0]["spec"] = pods[0]["spec"] | {"securityContext": {}}
+    with pytest.raises(CommandFailed, match="violates PodSecurity"):
+        dry_run(pods[:1])

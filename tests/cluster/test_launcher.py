@@ -1,0 +1,203 @@
+"""The launcher against the real API server, with the chart's own template and Role."""
+
+import json
+import time
+
+import pytest
+
+from scrimmage_api.launchers import LaunchRefused
+from scrimmage_api.launchers.kubernetes import KubernetesLauncher
+from scrimmage_api.launchers.kubernetes_job import job_name
+from scrimmage_api.settings import Settings
+from tests.cluster.release import NAMESPACE, create, get, kubectl, of_job
+from tests.deploy.chart import container, pod_spec, variables
+from tests.deploy.launches import ScriptLaunch, make_launch
+from tests.support import wait_for
+
+pytestmark = pytest.mark.cluster
+
+
+class Attempt:
+    """Change `template`, then launch a script in the trainer's place."""
+
+    def __init__(self, template, kubeconfig):
+        self.template, self.kubeconfig = template, kubeconfig
+        self.id = make_launch().job_id
+        self.name = job_name(self.id, 1)
+
+    def launch(self, script="exec sleep 3600"):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("KUBECONFIG", str(self.kubeconfig))
+            patch.setenv("SCRIMMAGE_KUBERNETES_NAMESPACE", NAMESPACE)
+            patch.setenv("SCRIMMAGE_KUBERNETES_JOB_TEMPLATE", json.dumps(self.template))
+            self.launcher = KubernetesLauncher(Settings(stop_grace_seconds=2))
+        self.launcher.launch(make_launch(ScriptLaunch, job_id=self.id, script=script))
+
+    def reaches(self, phase, reason=""):
+        def check():
+            state = self.launcher.inspect(self.id, 1)
+            print(state)
+            found = state.phase == phase and reason in (state.reason or "")
+            return state if found else time.sleep(0.2)
+
+        return wait_for(check, seconds=120)
+
+    def remove(self):
+        def gone():
+            self.launcher.stop(self.id, 1)
+            return self.launcher.inspect(self.id, 1).phase == "absent" or time.sleep(0.2)
+
+        wait_for(gone, seconds=120)
+        assert of_job("jobs,pods", self.id) == []
+
+
+@pytest.fixture(scope="module")
+def worker_kubeconfig(installed, tmp_path_factory):
+    token = kubectl("create", "token", "scrimmage-worker", "--duration=2h").strip()
+    config = json.loads(kubectl("config", "view", "--output=json"))
+    config["users"][0]["user"] = {"token": token}
+    path = tmp_path_factory.mktemp("worker") / "kubeconfig"
+    path.write_text(json.dumps(config))
+    return path
+
+
+@pytest.fixture
+def attempt(worker_kubeconfig):
+    worker = variables(get("deployment", "scrimmage-worker"))
+    attempt = Attempt(json.loads(worker["SCRIMMAGE_KUBERNETES_JOB_TEMPLATE"]), worker_kubeconfig)
+    yield attempt
+    attempt.remove()
+
+
+def test_launching_twice_makes_one_job(attempt):
+    attempt.launch()
+    attempt.launch()
+    attempt.reaches("running")
+    assert [each["kind"] for each in of_job("jobs,pods", attempt.id)] == ["Job", "Pod"]
+
+
+def test_a_trainer_that_ignores_sigterm_is_still_removed(attempt):
+    attempt.launch("trap '' TERM; echo deaf; sleep 3600")
+    attempt.reaches("running")
+    wait_for(lambda: "deaf" in kubectl("logs", f"job/{attempt.name}"))
+    attempt.remove()
+
+
+def test_a_pod_that_lost_its_job_is_still_found_and_removed(attempt):
+    attempt.launch()
+    attempt.reaches("running")
+    kubectl("delete", "job", attempt.name, "--cascade=orphan")
+    assert attempt.launcher.inspect(attempt.id, 1).phase == "running"
+    attempt.remove()
+
+
+def test_a_crash_is_reported_and_not_restarted(attempt):
+    attempt.launch("echo starting; echo 'No module named $(HOME)'; exit 3")
+    state = attempt.reaches("ended")
+    assert "code 3" in state.reason
+    assert not state.recurs
+    kubectl("wait", "--for=condition=Failed", f"job/{attempt.name}", "--timeout=2m")
+    assert len(of_job("pods", attempt.id)) == 1
+    assert "No module named $(HOME)" in kubectl("logs", f"job/{attempt.name}")
+
+
+def test_an_evicted_trainer_is_worth_another_attempt(attempt):
+    attempt.launch()
+    attempt.reaches("running")
+    name = of_job("pods", attempt.id)[0]["metadata"]["name"]
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+    create(eviction, f"--raw=/api/v1/namespaces/{NAMESPACE}/pods/{name}/eviction")
+    assert not attempt.reaches("ended", "evicted").recurs
+
+
+@pytest.mark.parametrize(
+    ("image", "recurs"), [("localhost:5000/missing:1", False), ("Not An Image", True)]
+)
+def test_an_image_that_cannot_be_pulled_is_named(attempt, image, recurs):
+    container(attempt.template)["image"] = image
+    attempt.launch()
+    state = attempt.reaches("waiting", "image can't be pulled")
+    assert image in state.reason
+    assert state.recurs == recurs
+
+
+def test_a_pod_that_policy_rejects_fails_the_job(attempt):
+    pod_spec(attempt.template)["securityContext"] = {"runAsUser": 0}
+    attempt.launch()
+    assert attempt.reaches("waiting", 'violates PodSecurity "restricted').recurs
+
+
+def test_a_pod_over_quota_waits_until_there_is_room(attempt):
+    kubectl("create", "quota", "full", "--hard=pods=0")
+    try:
+        wait_for(lambda: get("quota", "full")["status"])
+        attempt.launch()
+        assert not attempt.reaches("waiting", "exceeded quota").recurs
+    finally:
+        kubectl("delete", "quota", "full")
+    attempt.reaches("running")
+
+
+def test_a_pod_that_no_node_suits_says_so(attempt):
+    pod_spec(attempt.template)["nodeSelector"] = {"pool": "nowhere"}
+    attempt.launch()
+    assert not attempt.reaches("waiting", "didn't match Pod's node affinity/selector").recurs
+
+
+def test_a_missing_secret_is_named(attempt):
+    source = {"secretKeyRef": {"name": "no-token", "key": "token"}}
+    container(attempt.template)["env"].append({"name": "HF_TOKEN", "valueFrom": source})
+    attempt.launch()
+    assert not attempt.reaches("waiting", 'secret "no-token" not found').recurs
+
+
+def test_a_volume_that_will_not_mount_is_named(attempt):
+    pod_spec(attempt.template)["volumes"].append({"name": "extra", "configMap": {"name": "gone"}})
+    container(attempt.template)["volumeMounts"].append({"name": "extra", "mountPath": "/extra"})
+    attempt.launch()
+    assert not attempt.reaches("waiting", 'configmap "gone" not found').recurs
+
+
+def test_a_job_queue_may_hold_a_trainer_back_and_preempt_it(attempt):
+    """Kueue does both by setting `suspend`."""
+    attempt.template["spec"]["suspend"] = True
+    attempt.launch()
+    attempt.reaches("waiting", "job queue")
+    kubectl("patch", "job", attempt.name, "--patch", '{"spec": {"suspend": false}}')
+    attempt.reaches("running")
+    kubectl("patch", "job", attempt.name, "--patch", '{"spec": {"suspend": true}}')
+    assert not attempt.reaches("ended", "preempted").recurs
+
+
+def test_a_pod_on_a_lost_node_does_not_hold_the_job_forever(attempt, monkeypatch):
+    create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "lost"}})
+    try:
+        monkeypatch.setenv("SCRIMMAGE_KUBERNETES_LOST_POD_SECONDS", "1")
+        pod_spec(attempt.template)["nodeName"] = "lost"
+        attempt.launch()
+        [pod] = wait_for(lambda: of_job("pods", attempt.id))
+        kubectl("delete", "pod", pod["metadata"]["name"], "--wait=false")
+        attempt.reaches("ended", "node, lost, stopped answering")
+        attempt.remove()
+    finally:
+        kubectl("delete", "node", "lost")
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "advice"),
+    [
+        ("priorityClassName", "Not A Name", "priorityClassName"),
+        ("nodeSelecter", {}, "nodeSelecter"),
+    ],
+)
+def test_a_job_that_can_never_be_created_is_refused(attempt, field, value, advice):
+    pod_spec(attempt.template)[field] = value
+    with pytest.raises(LaunchRefused, match=advice):
+        attempt.launch()
+
+
+def test_the_workers_role_allows_no_more_than_it_needs(installed):
+    account = f"--as=system:serviceaccount:{NAMESPACE}:scrimmage-worker"
+    rows = [line.split() for line in kubectl("auth", "can-i", "--list", account).splitlines()[1:]]
+    resources = {row[0] for row in rows if not row[0].startswith(("[", "selfsubject"))}
+    assert resources == {"events", "jobs.batch", "pods"}

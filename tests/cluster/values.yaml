@@ -1,0 +1,25 @@
+# Laid over values-cpu.yaml: the whole service on a two-core node, with a tiny model.
+image: {registry: localhost, tag: test}
+models:
+  - id: /cache/tiny-model
+jobs:
+  gpus: 1 # which the node lacks until a test adds it
+  maxRunning: 2
+storage:
+  data: {storageClass: data}
+  modelCache: {storageClass: model-cache}
+  redis: {storageClass: redis}
+api:
+  replicas: 1
+  resources: &small
+    requests: {cpu: 10m, memory: 64Mi}
+worker:
+  resources: *small
+  extraEnv:
+    - {name: SCRIMMAGE_RETRY_BACKOFF_SECONDS, value: "1"}
+env: {replicas: 2, workers: 1, resources: *small}
+sampler: {replicas: 2, resources: *small}
+trainer:
+  resources: *small
+  jobLabels: {kueue.x-k8s.io/queue-name: research}
+redis: {image: "localhost/redis:1"}
