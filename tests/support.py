@@ -23,7 +23,7 @@ def tiny_job(model, **sections):
             "steps": 3,
             "groups_per_step": 2,
             "num_generations": 4,
-            "learning_rate": 1e-3,
+            "learning_rate": 1e-4,
             "lora": {"rank": 8},
             "checkpoint_every": 1,
         },

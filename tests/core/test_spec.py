@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from scrimmage import JobError, JobSpec
@@ -89,3 +92,8 @@ def test_a_job_must_fit_its_game():
 def test_every_example_is_a_job_that_the_env_accepts(path, env_url):
     spec = JobSpec.from_file(path)
     assert check_job(spec, env_url).id == spec.game.id
+
+
+def test_the_job_reference_is_current():
+    generated = subprocess.check_output([sys.executable, ROOT / "scripts/job_reference.py"])
+    assert generated == (ROOT / "docs/job-reference.md").read_bytes()

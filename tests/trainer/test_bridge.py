@@ -150,7 +150,7 @@ def test_a_resumed_learner_takes_the_same_steps(tiny_model, tmp_path):
         rates.append(update.learning_rate)
 
     steady.train(0, lambda: samples, save)
-    assert rates == pytest.approx([1e-3, 2e-3 / 3, 1e-3 / 3])
+    assert rates == pytest.approx([1e-4, 2e-4 / 3, 1e-4 / 3])
 
     resumed, _ = make_learner(tiny_model, tmp_path, **settings)
     resumed.load_adapter(saved[0][0])

@@ -111,9 +111,8 @@ async def test_a_url_with_no_env_behind_it_fails_at_once(on_openenv, env_url):
 
 def test_scrimmage_train_recognises_an_openenv_url(tmp_path, tiny_model, env_url, sampler):
     job = tiny_job(tiny_model, **WITHOUT_A_WARM_START)
-    done = run_command(
-        train_command(tmp_path, job, *on(f"{env_url}/games/guess-the-number", sampler))
-    )
+    flags = on(f"{env_url}/games/guess-the-number", sampler)
+    done = run_command(train_command(tmp_path, job, *flags))
     assert done.returncode == 0, done.stderr
     result = RunFolder(tmp_path / "run").read_result()
     assert result.steps == 3

@@ -63,7 +63,7 @@ def test_a_job_leaves_the_best_adapter_and_its_evidence(tmp_path, tiny_model, en
 
 def test_ctrl_c_and_a_kill_leave_no_process_and_the_job_resumes(tmp_path, tiny_model):
     job = tiny_job(
-        tiny_model, training={"steps": 24, "checkpoint_every": 8}, evaluation={"every": 6}
+        tiny_model, training={"steps": 40, "checkpoint_every": 8}, evaluation={"every": 10}
     )
     command, run = train_command(tmp_path, job), RunFolder(tmp_path / "run")
 
@@ -92,15 +92,15 @@ def test_ctrl_c_and_a_kill_leave_no_process_and_the_job_resumes(tmp_path, tiny_m
     assert (first, second) == (0, stopped_at)
     assert third in (saved_at, saved_at + 8)  # the kill may come between a checkpoint and its event
     steps = {each.step: each for each in events_of(run, "step")}
-    assert list(steps) == list(range(1, 25))
-    assert steps[24].totals.episodes == (24 * 2 + steps[24].totals.tied_groups) * 4
-    assert steps[24].totals.stale_episodes > 0
+    assert list(steps) == list(range(1, 41))
+    assert steps[40].totals.episodes == (40 * 2 + steps[40].totals.tied_groups) * 4
+    assert steps[40].totals.stale_episodes > 0
     assert steps[third + 1].logprob_gap < 1e-3
     assert {each.attempt for each in events_of(run, "progress") if each.phase == "Warm start"} == {
         1
     }
     evaluated = [each.step for each in run.read_result().evaluations if each.stage == "train"]
-    assert evaluated == [0, 6, 12, 18, 24]
+    assert evaluated == [0, 10, 20, 30, 40]
 
 
 def is_alive(process):

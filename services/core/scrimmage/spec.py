@@ -95,7 +95,7 @@ class Training(Section):
     lora: Lora = Lora()
     max_staleness: int = Field(default=1, ge=0, le=16)
     """How many steps sampling may run ahead of training. 0 is strictly on-policy."""
-    token_budget: int = Field(default=4096, ge=64, le=1_000_000)
+    token_budget: int = Field(default=2048, ge=64, le=1_000_000)
     """Tokens in one forward pass. It bounds memory and never changes the gradient."""
     gradient_checkpointing: bool = False
     """Recompute activations in the backward pass: less memory for more time."""
@@ -169,7 +169,7 @@ class JobSpec(Section):
     """A Hugging Face model id. `scrimmage train` also takes a folder."""
     game: GameSpec
     """The game: its id alone, or `id` and `options`."""
-    seed: int = Field(default=0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, le=2**31 - 1)
     """Decides the training puzzles, the adapter's initial weights and the sampling."""
     priority: int = Field(default=0, ge=-100, le=100)
     """In the service's queue, higher goes first."""

@@ -93,6 +93,9 @@ class JobRun:
         self._learner.load_adapter(self._current)
         self._learner.load_optimizer(checkpoint.optimizer)
         self._evaluator.resume(checkpoint.snapshots)
+        # The last attempt may have been stopped between a step and its evaluation.
+        if self._state.step and self._state.step % self._spec.evaluation.every == 0:
+            self._evaluator.start("train", self._current)
         self._resumed = None
 
     def _train(self) -> None:
