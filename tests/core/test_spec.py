@@ -22,6 +22,11 @@ def test_only_the_game_is_required():
     assert "game: wordle" in problems({})["game"]
 
 
+def test_text_as_people_type_it_is_accepted():
+    spec = JobSpec(name="👩\u200d🔬 Zoë", game=" wordle ", training={"schedule": "Cosine"})
+    assert (spec.game.id, spec.training.schedule) == ("wordle", "cosine")
+
+
 def test_rewards_are_laid_over_the_defaults():
     spec = JobSpec(game="wordle", rewards={"greens": 0.1, "score": 0})
     assert spec.rewards == {"win": 1, "score": 0, "invalid": -0.1, "forfeit": -0.1, "greens": 0.1}

@@ -22,7 +22,7 @@ TOLERANCE = 1e-3
 @pytest.fixture
 async def client(any_sampler):
     async with aiohttp.ClientSession() as session:
-        yield SamplerClient(session, any_sampler.url)
+        yield SamplerClient(session, any_sampler.url, warn=print)
 
 
 def params(model, temperature=1.0, max_tokens=8, stop_ids=(), alternatives=0):

@@ -15,9 +15,14 @@ async def make_arena(tiny_model, env_url, sampler):
     """An arena on the real env and sampler."""
     async with aiohttp.ClientSession() as session:
 
-        def make(env_url=env_url, sampler_url=sampler.url, context_length=2048, **sections):
+        def make(
+            env_url=env_url, sampler_url=sampler.url, context_length=2048, warn=print, **sections
+        ):
             spec = JobSpec.parse(tiny_job(tiny_model, **sections))
-            env, client = EnvClient(session, env_url, spec), SamplerClient(session, sampler_url)
+            env, client = (
+                EnvClient(session, env_url, spec, warn),
+                SamplerClient(session, sampler_url, warn),
+            )
             return Arena(
                 spec, env, client, ChatFormat(tiny_tokenizer(), {}), context_length, lambda: None
             )

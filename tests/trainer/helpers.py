@@ -51,6 +51,8 @@ def events_of(run, kind):
 # A random model makes no valid move, but some of its replies end before the limit and some don't.
 WITHOUT_A_WARM_START = {
     "warm_start": {"episodes": 0},
-    "sampling": {"max_tokens_per_turn": 100},
+    "sampling": {"max_tokens_per_turn": 100, "max_turns": 1},
     "rewards": {"cut_off": -1},
+    "training": {"num_generations": 16, "groups_per_step": 1},
+    "evaluation": {"every": 3, "episodes": 2},
 }

@@ -10,6 +10,7 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    StringConstraints,
     ValidationError,
     ValidationInfo,
     field_validator,
@@ -41,7 +42,10 @@ Weight = Annotated[float, Field(ge=-1000, le=1000), BeforeValidator(_refuse_bool
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
     )
 
     @field_validator("*", mode="before")
@@ -53,7 +57,7 @@ class Section(BaseModel):
 
 
 class GameSpec(Section):
-    id: str = Field(min_length=1, max_length=100)
+    id: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
     """A game's id, as `scrimmage games` lists it."""
     options: dict[str, JsonValue] = Field(default={}, max_length=32)
     """The game's own options."""
@@ -163,7 +167,7 @@ class Resources(Section):
 
 
 class JobSpec(Section):
-    name: str | None = Field(default=None, min_length=1, max_length=100, pattern=r"^\PC+$")
+    name: str | None = Field(default=None, min_length=1, max_length=100, pattern=r"^\P{Cc}+$")
     """A label for people."""
     model: str = Field(default=DEFAULT_MODEL, min_length=1, max_length=500)
     """A Hugging Face model id. `scrimmage train` also takes a folder."""

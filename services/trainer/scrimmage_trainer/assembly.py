@@ -44,7 +44,7 @@ def run_attempt(attempt: Attempt, endpoints: Endpoints) -> None:
         if endpoints.env_url.startswith(("ws://", "wss://")):
             env = OpenEnvClient(background.session, endpoints.env_url, spec, attempt.warn)
         else:
-            env = EnvClient(background.session, endpoints.env_url, spec)
+            env = EnvClient(background.session, endpoints.env_url, spec, attempt.warn)
         game = background.run(env.describe())
 
         attempt.progress("Loading the model", 0, 1)
@@ -54,7 +54,7 @@ def run_attempt(attempt: Attempt, endpoints: Endpoints) -> None:
 
         learner = Learner(spec, attempt.folder.path, between_batches)
         chat = ChatFormat(learner.tokenizer, spec.sampling.chat_template_kwargs, learner.eos_ids)
-        sampler = SamplerClient(background.session, endpoints.sampler_url)
+        sampler = SamplerClient(background.session, endpoints.sampler_url, attempt.warn)
         context_length = background.run(sampler.context_length(spec.model))
         attempt.progress("Loading the model", 1, 1)
         for older in range(1, attempt.folder.number):

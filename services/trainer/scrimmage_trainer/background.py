@@ -36,8 +36,7 @@ class Background:
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     async def _open(self) -> aiohttp.ClientSession:
-        # A Service balances connections, not requests, so short-lived ones find new replicas.
-        # They also close before the five idle seconds after which vLLM drops them.
+        # Idle connections are closed before the five seconds after which vLLM drops them.
         return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3))
 
     async def _close(self) -> None:

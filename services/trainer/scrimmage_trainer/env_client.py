@@ -22,8 +22,9 @@ from scrimmage.env_wire import (
 from scrimmage.errors import ScrimmageError
 from scrimmage.game_check import accepted_game
 from scrimmage.spec import JobSpec
+from scrimmage_trainer.connections import connection_turnover
 from scrimmage_trainer.errors import GameError
-from scrimmage_trainer.retries import TransientError, raise_if_transient, with_retries
+from scrimmage_trainer.retries import TransientError, Warn, raise_if_transient, with_retries
 
 MAX_BATCH = 256
 MAX_BATCH_CHARACTERS = 2_000_000
@@ -34,17 +35,19 @@ Pending = tuple[Episode, asyncio.Future[Position | Unplayable]]
 
 
 class EnvClient:
-    def __init__(self, session: aiohttp.ClientSession, url: str, spec: JobSpec) -> None:
+    def __init__(self, session: aiohttp.ClientSession, url: str, spec: JobSpec, warn: Warn) -> None:
         self._session = session
         self._url = url.rstrip("/")
         self._spec = spec
+        self._warn = warn
         self._batch: list[Pending] = []
         self._characters = 0
+        self._turnover = connection_turnover()
         self._sending: set[asyncio.Task[None]] = set()
 
     async def describe(self) -> GameInfo:
         query = GameQuery(game=self._spec.game.id, options=self._spec.game.options)
-        body = await with_retries("env", lambda: self._post("/v1/games/check", query))
+        body = await with_retries("env", lambda: self._post("/v1/games/check", query), self._warn)
         return accepted_game(self._spec, GameCheck.model_validate_json(body))
 
     @asynccontextmanager
@@ -56,7 +59,7 @@ class EnvClient:
         yield EnvTable(self, episode)
 
     async def play(self, episode: Episode) -> Position:
-        result = await with_retries("env", lambda: self._play_once(episode))
+        result = await with_retries("env", lambda: self._play_once(episode), self._warn)
         if isinstance(result, Unplayable):
             raise GameError(result.error.message)
         return result
@@ -98,7 +101,7 @@ class EnvClient:
         async with self._session.post(
             self._url + path,
             data=request.model_dump_json(exclude_defaults=True),
-            headers={"Content-Type": "application/json"},
+            headers={"Content-Type": "application/json"} | next(self._turnover),
             timeout=TIMEOUT,
         ) as response:
             body = await response.text()

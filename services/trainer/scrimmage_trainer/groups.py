@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from scrimmage.errors import ScrimmageError
@@ -10,6 +9,7 @@ from scrimmage.results import StopReason
 from scrimmage_trainer.arena import Arena, training_seed
 from scrimmage_trainer.episode import Trajectory
 from scrimmage_trainer.errors import GameError
+from scrimmage_trainer.retries import Warn
 from scrimmage_trainer.rewards import is_tie, reward
 
 MAX_BROKEN_GROUPS = 16
@@ -53,7 +53,7 @@ class GroupQueue:
         step: int,
         index: int,
         alternatives: int,
-        warn: Callable[[str, str], None],
+        warn: Warn,
     ) -> None:
         self._arena = arena
         self._training = arena.spec.training

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -15,7 +15,7 @@ from scrimmage.errors import ScrimmageError
 from scrimmage.game_check import openenv_game
 from scrimmage.spec import JobSpec
 from scrimmage_trainer.errors import GameError
-from scrimmage_trainer.retries import TransientError, raise_if_transient, with_retries
+from scrimmage_trainer.retries import TransientError, Warn, raise_if_transient, with_retries
 
 REPLY_SECONDS = 180
 REPLAYED_EPISODES = 8
@@ -29,7 +29,7 @@ class OpenEnvClient:
         session: aiohttp.ClientSession,
         url: str,
         spec: JobSpec,
-        warn: Callable[[str, str], None],
+        warn: Warn,
     ) -> None:
         self._session = session
         self._url = URL(url) if URL(url).name == "ws" else URL(url) / "ws"
@@ -57,7 +57,7 @@ class OpenEnvClient:
 
     @asynccontextmanager
     async def _open(self, seed: int) -> AsyncIterator["OpenEnvTable"]:
-        table = OpenEnvTable(self._session, self._url, seed)
+        table = OpenEnvTable(self._session, self._url, seed, self._warn)
         try:
             yield table
         finally:
@@ -83,8 +83,9 @@ class OpenEnvClient:
 
 
 class OpenEnvTable:
-    def __init__(self, session: aiohttp.ClientSession, url: URL, seed: int) -> None:
+    def __init__(self, session: aiohttp.ClientSession, url: URL, seed: int, warn: Warn) -> None:
         self.seed = seed
+        self._warn = warn
         self.actions: list[str] = []
         self.positions: list[Position] = []
         self._session = session
@@ -106,7 +107,7 @@ class OpenEnvTable:
             self._reading = asyncio.create_task(self._socket.receive())
             return await self._ask("reset", {"seed": self.seed})
 
-        return await with_retries("env", reset)
+        return await with_retries("env", reset, self._warn)
 
     async def move(self, action: str) -> Position:
         self.actions.append(action)

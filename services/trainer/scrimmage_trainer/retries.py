@@ -1,6 +1,5 @@
 """Ride out a service that is down, for a bounded time."""
 
-import logging
 import os
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -12,7 +11,10 @@ from scrimmage_trainer.errors import OutageError
 
 T = TypeVar("T")
 
-logger = logging.getLogger(__name__)
+Warn = Callable[[str, str], None]
+"""Takes a warning's code and message."""
+
+QUIET_SECONDS = 30.0
 
 
 class TransientError(Exception):
@@ -28,16 +30,18 @@ def raise_if_transient(status: int, body: str) -> None:
         raise TransientError(f"HTTP {status}: {body[:300]}")
 
 
-async def with_retries(service: str, call: Callable[[], Awaitable[T]]) -> T:
-    def log_first(state: tenacity.RetryCallState) -> None:
-        if state.attempt_number == 1 and state.outcome:
-            logger.info("Retrying the %s: %s", service, state.outcome.exception())
+async def with_retries(service: str, call: Callable[[], Awaitable[T]], warn: Warn) -> T:
+    def tell_of_long_wait(state: tenacity.RetryCallState) -> None:
+        if state.outcome and (state.seconds_since_start or 0) >= QUIET_SECONDS:
+            cause = state.outcome.exception()
+            message = f"Waiting up to {outage_seconds():.0f} s for the {service}: {cause}"
+            warn(f"{service}_unavailable", message)
 
     retrying = tenacity.AsyncRetrying(
         retry=tenacity.retry_if_exception_type((TransientError, aiohttp.ClientError, TimeoutError)),
         wait=tenacity.wait_random_exponential(multiplier=0.1, max=2),
         stop=tenacity.stop_after_delay(outage_seconds()),
-        before_sleep=log_first,
+        before_sleep=tell_of_long_wait,
     )
 
     async def attempt() -> T:  # tenacity awaits only a coroutine function's result

@@ -9,8 +9,9 @@ import aiohttp
 
 from scrimmage.adapters import SAMPLER_KEY_VARIABLE, sampler_headers
 from scrimmage.errors import ScrimmageError
+from scrimmage_trainer.connections import connection_turnover
 from scrimmage_trainer.episode import Reply
-from scrimmage_trainer.retries import TransientError, raise_if_transient, with_retries
+from scrimmage_trainer.retries import TransientError, Warn, raise_if_transient, with_retries
 
 # Shared storage may show a new adapter late: NFS caches a folder's listing for up to a minute.
 LATE_ADAPTER_SECONDS = 120.0
@@ -28,14 +29,18 @@ class SamplingParams:
 
 
 class SamplerClient:
-    def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
+    def __init__(self, session: aiohttp.ClientSession, url: str, warn: Warn) -> None:
         self._session = session
+        self._warn = warn
         self._url = url.rstrip("/")
         self._headers = sampler_headers()
+        self._turnover = connection_turnover()
 
     async def context_length(self, model: str) -> int:
         """Waits for the sampler, and checks that it serves this model."""
-        status, body = await with_retries("sampler", lambda: self._request("GET", "/v1/models"))
+        status, body = await with_retries(
+            "sampler", lambda: self._request("GET", "/v1/models"), self._warn
+        )
         if status != 200:
             raise ScrimmageError(f"The sampler answered /v1/models with {status}: {body[:300]}")
         served = {card["id"]: card for card in json.loads(body)["data"] if not card.get("parent")}
@@ -77,11 +82,15 @@ class SamplerClient:
                 "the trainer writes to: give both the same --adapters-dir."
             )
 
-        return await with_retries("sampler", ask)
+        return await with_retries("sampler", ask, self._warn)
 
     async def _request(self, method: str, path: str, payload: object = None) -> tuple[int, str]:
         async with self._session.request(
-            method, self._url + path, json=payload, headers=self._headers, timeout=TIMEOUT
+            method,
+            self._url + path,
+            json=payload,
+            headers=self._headers | next(self._turnover),
+            timeout=TIMEOUT,
         ) as response:
             body = await response.text()
         if response.status == 401:
