@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from scrimmage.processes import free_port, module_command, running
+from scrimmage_trainer import retries
 from scrimmage_trainer.errors import GameError, OutageError
 from scrimmage_trainer.retries import TransientError
 from scrimmage_trainer.sampler_client import _read_reply
@@ -106,10 +107,13 @@ async def test_a_game_goes_on_unchanged_when_the_env_and_sampler_restart(
 async def test_a_service_that_stays_down_is_never_a_loss(
     make_arena, tiny_model, monkeypatch, service
 ):
-    monkeypatch.setenv("SCRIMMAGE_OUTAGE_SECONDS", "0.5")
-    arena = make_arena(**{f"{service}_url": f"http://127.0.0.1:{free_port()}"})
+    monkeypatch.setenv("SCRIMMAGE_OUTAGE_SECONDS", "2")
+    monkeypatch.setattr(retries, "QUIET_SECONDS", 0)
+    warnings, nowhere = {}, f"http://127.0.0.1:{free_port()}"
+    arena = make_arena(warn=warnings.setdefault, **{f"{service}_url": nowhere})
     with pytest.raises(OutageError, match=service):
         await arena.play("train", 0, arena.model_policy(tiny_model, 1.0, 0))
+    assert list(warnings) == [f"{service}_unavailable"]
 
 
 def test_an_aborted_request_is_retried_rather_than_played():

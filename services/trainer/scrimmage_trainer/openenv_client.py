@@ -10,7 +10,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from scrimmage.env_wire import GameInfo, Position, Split
+from scrimmage.env_wire import GameInfo, Outcome, Position, Split
 from scrimmage.errors import ScrimmageError
 from scrimmage.game_check import openenv_game
 from scrimmage.spec import JobSpec
@@ -157,7 +157,7 @@ class OpenEnvTable:
             reward = float(data.get("reward") or 0)
             forfeited = invalid or "invalid move" in str(info.get("reason", "")).lower()
             # Anything short of the full reward is partial credit, not a win.
-            inferred = "win" if reward >= 1 else "forfeit" if forfeited else "loss"
+            inferred: Outcome = "win" if reward >= 1 else "forfeit" if forfeited else "loss"
             told = info.get("outcome") in ("win", "loss", "draw", "forfeit")
             position.outcome = info["outcome"] if told else inferred
             position.score = 0 if position.outcome == "forfeit" else min(max(reward, 0), 1)

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from typing import Any
 
 import typer
 
@@ -16,10 +17,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train.train, train.validate, *up.COMMANDS, games.games, games.play):
-    app.command(rich_help_panel="On this machine")(command)
-for command in remote.COMMANDS:
-    app.command(rich_help_panel="On a service")(command)
+PANELS: dict[str, list[Any]] = {
+    "On this machine": [train.train, train.validate, *up.COMMANDS, games.games, games.play],
+    "On a service": remote.COMMANDS,
+}
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
 
 
 def main() -> None:

@@ -67,7 +67,7 @@ def _lora_forward(layer: Any, inputs: Tensor) -> Tensor:
     outputs: Tensor = layer.base_layer(rows)
     narrow = rows.to(outputs.dtype) @ down.to(outputs.dtype).t()
     outputs.addmm_(narrow, up.to(outputs.dtype).t(), alpha=layer.scaling["default"])
-    return outputs.unflatten(0, inputs.shape[:-1])
+    return outputs.view(*inputs.shape[:-1], -1)
 
 
 def trained_logprobs(model: Any, inputs: dict[str, Tensor]) -> Tensor:
