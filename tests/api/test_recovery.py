@@ -11,7 +11,9 @@ from scrimmage.events import Started
 from scrimmage.processes import free_port
 from scrimmage_api.jobs import folders
 from scrimmage_api.jobs.index import Index
+from scrimmage_api.jobs.locks import LEASE_SECONDS, Busy, locked
 from tests.api.harness import redis_server, step
+from tests.support import wait_for
 
 
 def listing(service):
@@ -67,6 +69,16 @@ def test_with_redis_down_the_api_says_so_and_afterwards_catches_up(make_service,
         assert service.job(running)["step"] == 7
         assert service.job(cancelled)["status"] == "cancelled"
         assert [launch.job_id for launch in service.launcher.launches] == [running, accepted]
+
+
+def test_a_lock_is_renewed_while_it_is_held_and_would_lapse_without_its_holder(redis):
+    with locked(redis, "x"):
+        assert 0 < redis.pttl("scrimmage:lock:x") <= 1000 * LEASE_SECONDS
+        with pytest.raises(Busy), locked(redis, "x", wait=0):
+            pass
+        redis.pexpire("scrimmage:lock:x", 10**9)
+        wait_for(lambda: 0 < redis.pttl("scrimmage:lock:x") <= 1000 * LEASE_SECONDS)
+    assert not redis.exists("scrimmage:lock:x")
 
 
 class Killed(BaseException):

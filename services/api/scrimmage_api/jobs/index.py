@@ -1,13 +1,10 @@
 """The job records in Redis, and the sorted sets that find a page of them in logarithmic time."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 from redis import Redis, RedisError
 from redis.backoff import NoBackoff
-from redis.exceptions import LockError
-from redis.lock import Lock
 from redis.retry import Retry
 
 from scrimmage.job_wire import Status
@@ -23,10 +20,6 @@ _ATTENTION = "scrimmage:attention"
 _LAST_LIVE = "scrimmage:last-live"
 _BUILT_FOR = "scrimmage:built-for"
 _SUBMISSIONS = "scrimmage:submissions"
-
-
-class Busy(Exception):
-    """Another process holds a lock that we need."""
 
 
 def connect(settings: Settings) -> Redis:
@@ -50,18 +43,6 @@ def answers(redis: Redis) -> bool:
 class Index:
     def __init__(self, redis: Redis) -> None:
         self._redis: Any = redis  # its types don't tell the blocking client from the async one
-
-    @contextmanager
-    def lock(self, name: str, *, hold: float = 10, wait: float = 12) -> Iterator[Lock]:
-        """`hold` bounds how long a killed holder keeps the others out."""
-        lock = self._redis.lock(f"scrimmage:lock:{name}", timeout=hold, sleep=0.01)
-        if not lock.acquire(blocking=wait > 0, blocking_timeout=wait):
-            raise Busy(name)
-        try:
-            yield lock
-        finally:
-            with suppress(LockError):
-                lock.release()
 
     def get(self, job_id: str) -> Record | None:
         return next(iter(self.get_many([job_id])), None)

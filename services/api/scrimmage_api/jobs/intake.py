@@ -49,7 +49,7 @@ class Intake:
         with self._store.folders.draft() as draft:
             if spec.init_from:
                 self._copy_adapter(spec.init_from, spec, caller, draft)
-            with self._store.index.lock(f"owner:{caller.name}"):
+            with self._store.lock(f"owner:{caller.name}"):
                 if submission and (earlier := self._earlier(submission)):
                     return earlier
                 self._require_room(caller.name)
@@ -70,7 +70,7 @@ class Intake:
         return record
 
     def resume(self, record: Record) -> Record:
-        with self._store.index.lock(f"owner:{record.owner}"):
+        with self._store.lock(f"owner:{record.owner}"):
             if record.status == "paused":
                 self._require_room(record.owner)
             return self._store.update(

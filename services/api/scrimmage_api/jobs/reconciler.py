@@ -16,7 +16,7 @@ from scrimmage.errors import ScrimmageError
 from scrimmage_api.jobs import transitions
 from scrimmage_api.jobs.admission import plan_admission
 from scrimmage_api.jobs.folders import is_disk_full
-from scrimmage_api.jobs.index import Busy
+from scrimmage_api.jobs.locks import Busy
 from scrimmage_api.jobs.progress import read_progress
 from scrimmage_api.jobs.record import Ending, Record
 from scrimmage_api.jobs.store import Change, NoSuchJob, Store
@@ -55,7 +55,7 @@ class Reconciler:
         with suppress(Busy):
             # An index that lacks a running job would give its GPU away.
             store.catch_up()
-            with store.index.lock("admission", hold=15, wait=1) as lock:
+            with store.lock("admission", wait=1) as lock:
                 for job_id in store.index.flagged() - {each.id for each in store.index.live()}:
                     with suppress(NoSuchJob):
                         store.repair(job_id)
@@ -75,7 +75,7 @@ class Reconciler:
     def reconcile(self, job_id: str) -> None:
         with (
             suppress(Busy, NoSuchJob),
-            self._store.index.lock(f"reconcile:{job_id}", hold=30, wait=0) as lock,
+            self._store.lock(f"reconcile:{job_id}", wait=0) as lock,
         ):
             record = self._store.repair(job_id)
             if record.live:

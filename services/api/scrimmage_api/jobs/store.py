@@ -6,6 +6,7 @@ lock. Whoever is killed on the way leaves the flag, and a worker finishes the ch
 
 import logging
 from collections.abc import Callable
+from functools import partial
 
 from redis import Redis
 
@@ -13,6 +14,7 @@ from scrimmage.errors import ScrimmageError
 from scrimmage.run_folder import RunFolder
 from scrimmage_api.jobs.folders import Folders, write_record
 from scrimmage_api.jobs.index import Index
+from scrimmage_api.jobs.locks import locked
 from scrimmage_api.jobs.record import Record
 from scrimmage_api.jobs.tallies import Tallies
 from scrimmage_api.settings import Settings
@@ -30,13 +32,14 @@ class NoSuchJob(ScrimmageError):
 class Store:
     def __init__(self, redis: Redis, settings: Settings) -> None:
         self.index = Index(redis)
+        self.lock = partial(locked, redis)
         self.tallies = Tallies(redis)
         self.folders = Folders(settings.jobs_dir)
 
     def create(self, record: Record, draft: RunFolder) -> None:
         """The rename is the moment at which the job comes to exist."""
         write_record(draft, record)
-        with self.index.lock(record.id):
+        with self.lock(record.id):
             self.index.flag(record.id)
             draft.path.rename(self.folders.run(record.id).path)
             self.index.put(record, saved=True)
@@ -49,7 +52,7 @@ class Store:
         return self._write(job_id, lambda record: record, repair=True)
 
     def _write(self, job_id: str, change: Change, *, repair: bool) -> Record:
-        with self.index.lock(job_id):
+        with self.lock(job_id):
             stored, indexed = self.folders.read(job_id), self.index.get(job_id)
             copies = [copy for copy in (stored, indexed) if copy]
             if not copies:
@@ -79,7 +82,7 @@ class Store:
     def purge(self, record: Record) -> None:
         """Remove every trace of a deleted job."""
         self.folders.remove(record.id)
-        with self.index.lock(record.id):
+        with self.lock(record.id):
             self.folders.remove(record.id)  # a repair may have written to it meanwhile
             self.index.remove(record)
 
@@ -93,7 +96,7 @@ class Store:
         server_id = self.index.server_id()
         if self.index.built_for() == server_id:
             return
-        with self.index.lock("rebuild", wait=wait) as lock:
+        with self.lock("rebuild", wait=wait) as lock:
             if self.index.built_for() == server_id:
                 return
             for job_id in self.folders.job_ids():

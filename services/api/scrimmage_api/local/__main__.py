@@ -15,7 +15,8 @@ from redis import RedisError
 
 from scrimmage.errors import ScrimmageError
 from scrimmage_api.guardian import TETHER_VARIABLE
-from scrimmage_api.jobs.index import Busy, answers, connect
+from scrimmage_api.jobs.index import answers, connect
+from scrimmage_api.jobs.locks import Busy
 from scrimmage_api.jobs.reconciler import Reconciler
 from scrimmage_api.jobs.store import Store
 from scrimmage_api.launchers.process import ProcessLauncher

@@ -15,8 +15,8 @@ from starlette.exceptions import HTTPException
 from scrimmage.errors import JobError, Problem
 from scrimmage.job_wire import ErrorBody, ErrorDetail, FieldProblem
 from scrimmage_api.jobs.folders import is_disk_full
-from scrimmage_api.jobs.index import Busy
 from scrimmage_api.jobs.intake import KeyReused, QueueFull
+from scrimmage_api.jobs.locks import Busy
 from scrimmage_api.jobs.store import NoSuchJob
 from scrimmage_api.jobs.transitions import WrongStatus
 
