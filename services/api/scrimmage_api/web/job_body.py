@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from scrimmage.errors import JobError, Problem
-from scrimmage.job_file import MAX_DEPTH, MAX_JOB_BYTES, parse_job_text
+from scrimmage.job_file import MAX_JOB_BYTES, parse_job_text
 
 JSON, YAML = "application/json", "application/yaml"
 MAX_INTEGER = 2**53
@@ -37,9 +37,7 @@ async def read_job_body(request: Request) -> dict[str, Any]:
 def _problems(value: object, path: list[str]) -> Iterator[Problem]:
     """What the spec lets through in its free-form parts, but a record couldn't hold unchanged."""
     field = ".".join(part[:100] for part in path)
-    if isinstance(value, dict | list) and len(path) >= MAX_DEPTH:
-        yield Problem(field, f"Nested over {MAX_DEPTH} deep, the limit for a job.")
-    elif isinstance(value, dict):
+    if isinstance(value, dict):
         for key, inner in value.items():
             if not isinstance(key, str):
                 yield Problem(field, f"The key {key} should be text. Put it in quotes.")
