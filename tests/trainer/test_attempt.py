@@ -5,11 +5,14 @@ import pytest
 
 from scrimmage.results import Result
 from scrimmage.run_folder import RunFolder
+from scrimmage.spec import JobSpec
 from scrimmage_trainer import __main__ as program
 from scrimmage_trainer.attempt import Attempt
 from scrimmage_trainer.checkpoint import Checkpoint, RunState, checkpoint_folders, latest_checkpoint
 from scrimmage_trainer.errors import SupersededError
 from scrimmage_trainer.snapshot import Snapshot
+from scrimmage_trainer.transcripts import transcribe
+from tests.trainer.helpers import trajectory, turn
 
 RESULT = Result(
     model="m", game="g", steps=1, best_step=1, stop_reason="completed", evaluations=[], gain={}
@@ -56,6 +59,15 @@ def test_an_attempt_frozen_in_mid_write_cannot_finish_it(tmp_path, monkeypatch, 
             old.deliver(Snapshot(9, b"{}", b"old"), RESULT.model_copy(update={"steps": 9}))
     assert latest_checkpoint(run).state.step == 1
     assert (Snapshot.read(run.adapter, 1).weights, run.read_result()) == (b"new", RESULT)
+
+
+def test_old_transcripts_go_and_those_of_the_test_split_stay(tmp_path, monkeypatch):
+    monkeypatch.setattr("scrimmage_trainer.attempt.KEPT_TRANSCRIPT_FILES", 2)
+    attempt, spec = started(RunFolder(tmp_path), 1), JobSpec(game="wordle")
+    for step, stage in enumerate(["base", "rollout", "rollout", "rollout"]):
+        attempt.save_transcripts([transcribe(spec, trajectory(turn()), stage, step, "train", 0)])
+    kept = sorted(path.stem for path in attempt.folder.episodes.iterdir())
+    assert kept == ["0000000-base", "0000002-rollout", "0000003-rollout"]
 
 
 def test_a_full_disk_fails_the_job_and_spares_the_last_checkpoint(tmp_path, monkeypatch):

@@ -96,7 +96,10 @@ def show_result(result: Result) -> None:
 
 def _show_table(result: Result, tested: list[EvaluationResult]) -> None:
     final = tested[-1]
-    table = Table("", "Wins (95% interval)", "Invalid moves", "Score", box=box.SIMPLE_HEAD)
+    columns = ("", "Wins (95% interval)", "Invalid moves", "Score")
+    table = Table(
+        *columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False
+    )
     for each in tested:
         invalid, score = f"{each.invalid_rate:.1%}", f"{each.mean_score:.3f}"
         table.add_row(_stage(each), _win_rate(each), invalid, score)

@@ -1,0 +1,32 @@
+from scrimmage_trainer.evaluation import evaluate, gains
+from scrimmage_trainer.warm_start import scripted_games
+from tests.trainer.helpers import says
+
+
+async def scorecard(arena, stage, *moves):
+    arena.model_policy = lambda *_: says(arena, *moves)
+    card, _ = await evaluate(arena, "any", stage, 0, False, lambda _: None)
+    return card
+
+
+async def test_wins_are_counted_apart_from_partial_credit_and_paired_by_seed(make_arena):
+    game = {"id": "guess-the-number", "options": {"guesses": 2}}
+    arena = make_arena(game=game, evaluation={"episodes": 40})
+    before = await scorecard(arena, "base", "[10]", "oops", "oops")
+    after = await scorecard(arena, "final", "[10]", "[15]")
+    assert (before.summary.win_rate, after.summary.win_rate) == (1 / 20, 2 / 20)
+    assert after.summary.mean_score > 0.5
+    assert after.summary.distinct_puzzles == 20
+    assert gains([before, after])["final_over_base"].win_rate.difference == 1 / 20
+
+
+async def test_the_warm_start_sees_no_puzzle_of_the_other_splits(make_arena):
+    options = {"guesses": 1}
+    arena = make_arena(game={"id": "wordle", "options": options}, warm_start={"episodes": 200})
+    taught = await scripted_games(arena, "random")
+    assert not any(game.invalid_rate for game in taught)
+    puzzles = {game.puzzle for game in taught}
+    assert len(puzzles) == 200
+    for split in ("eval", "test"):
+        for seed in range(50):
+            assert (await arena.play(split, seed, says(arena, "[crane]"))).puzzle not in puzzles
