@@ -1,5 +1,6 @@
 """`scrimmage train` as users run it."""
 
+import shutil
 import signal
 import subprocess
 
@@ -59,6 +60,15 @@ def test_a_job_leaves_the_best_adapter_and_its_evidence(tmp_path, tiny_model, en
     other = run_command(train_command(tmp_path, job | {"seed": 1}, *on(env_url, any_sampler)))
     assert (other.returncode, "its seed differs" in other.stderr) == (1, True)
     assert run.read_result() == result
+
+    # The delivered adapter is the one that was evaluated, and another job can start from it.
+    heir = RunFolder(tmp_path / "heir" / "run")
+    shutil.copytree(run.adapter, heir.initial_adapter)
+    job |= {"warm_start": {"episodes": 0}}
+    run_command(train_command(heir.path.parent, job, *on(env_url, any_sampler)))
+    assert heir.read_result().evaluations[1] == final.model_copy(
+        update={"stage": "warm_start", "step": 0}
+    )
 
 
 def test_ctrl_c_and_a_kill_leave_no_process_and_the_job_resumes(tmp_path, tiny_model):

@@ -1,6 +1,5 @@
 """Run a job on this machine: the trainer, with an env and a sampler unless given running ones."""
 
-import fcntl
 import shutil
 import tempfile
 import time
@@ -12,6 +11,7 @@ import httpx
 
 from scrimmage.errors import JobError, Problem, ScrimmageError
 from scrimmage.events import Event, Finished, Warned
+from scrimmage.foreground import sole_use
 from scrimmage.game_check import check_job, is_openenv, openenv_game
 from scrimmage.local_services import compute_environment, local_env, local_sampler, trainer_command
 from scrimmage.processes import Child, require_extra, running
@@ -41,10 +41,12 @@ def local_run(
     require_extra("trainer", "trl")
     with ExitStack() as stack:
         env_url, helpers = stack.enter_context(checked_env(spec, env_url))
-        stack.enter_context(_claim(run, spec))
+        stack.enter_context(sole_use(run.path / ".lock", "train", "another --output-dir"))
+        job_id = _existing_job_id(run, spec) or new_job_id()
         if run.result_file.exists():
             yield iter(())
             return
+        run.write_job(StoredJob(id=job_id, spec=spec))
         attempt = run.attempt(max((each.number for each in run.attempts()), default=0) + 1)
         attempt.create()
         if adapters_dir is None:
@@ -81,25 +83,6 @@ def checked_env(spec: JobSpec, url: str | None) -> Iterator[tuple[str, list[Chil
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise ScrimmageError(f"Can't use the env at {url}: {error}") from None
         yield url, children
-
-
-@contextmanager
-def _claim(run: RunFolder, spec: JobSpec) -> Iterator[None]:
-    """Hold the folder against a second `scrimmage train`, and store the job in it."""
-    try:
-        run.path.mkdir(parents=True, exist_ok=True)
-        lock = (run.path / ".lock").open("w")
-    except OSError as error:
-        raise ScrimmageError(f"Can't write to {run.path}: {error.strerror}.") from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ScrimmageError(f"Another job is running in {run.path}.") from None
-        job_id = _existing_job_id(run, spec) or new_job_id()
-        if not run.result_file.exists():
-            run.write_job(StoredJob(id=job_id, spec=spec))
-        yield
 
 
 def _existing_job_id(run: RunFolder, spec: JobSpec) -> str | None:

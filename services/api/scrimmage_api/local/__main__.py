@@ -1,19 +1,17 @@
 """python -m scrimmage_api.local: what `scrimmage up` turns into."""
 
 import argparse
-import fcntl
 import os
-import signal
 import socket
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
 from redis import RedisError
 
 from scrimmage.errors import ScrimmageError
+from scrimmage.foreground import interrupt_on_signals, sole_use
 from scrimmage_api.guardian import TETHER_VARIABLE
 from scrimmage_api.jobs.index import answers, connect
 from scrimmage_api.jobs.locks import Busy
@@ -36,12 +34,11 @@ def main() -> None:
     parser.add_argument("--model", action="append", default=[])
     arguments = parser.parse_args()
     host, port, data_dir = arguments.host, arguments.port, arguments.data_dir.absolute()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # it is ignored under nohup
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    interrupt_on_signals()
+    tether = data_dir / "up.lock"
+    os.environ[TETHER_VARIABLE] = str(tether)
 
-    with suppress(KeyboardInterrupt), _own(data_dir), ExitStack() as running:
+    with suppress(KeyboardInterrupt), sole_use(tether, "up", "--data-dir"), ExitStack() as running:
         stack = plan_stack(host, port, data_dir, arguments.model)
         _require_free(host, port)
         say(f"Starting Scrimmage. Its data and logs are in {data_dir}.")
@@ -93,25 +90,6 @@ def _stop_trainers(stack: Stack) -> None:
             for record in live:
                 reconciler.reconcile(record.id)
             time.sleep(0.2)
-
-
-@contextmanager
-def _own(data_dir: Path) -> Iterator[None]:
-    tether = data_dir / "up.lock"
-    try:
-        data_dir.mkdir(parents=True, exist_ok=True)
-        file = tether.open("a")
-    except OSError as error:
-        raise ScrimmageError(f"Can't use {data_dir}: {error.strerror}. Pass --data-dir.") from None
-    with file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ScrimmageError(
-                f"Another `scrimmage up` is using {data_dir}. Stop it, or pass --data-dir."
-            ) from None
-        os.environ[TETHER_VARIABLE] = str(tether)
-        yield
 
 
 def _require_free(host: str, port: int) -> None:

@@ -1,6 +1,5 @@
 """The `scrimmage` command."""
 
-import signal
 import sys
 from typing import Any
 
@@ -8,6 +7,7 @@ import typer
 
 from scrimmage.cli import games, remote, train, up
 from scrimmage.errors import ScrimmageError
+from scrimmage.foreground import interrupt_on_signals
 from scrimmage.text import printable
 
 app = typer.Typer(
@@ -27,11 +27,7 @@ for panel, commands in PANELS.items():
 
 
 def main() -> None:
-    # Being terminated or hung up on then stops child processes in order, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's `&` leaves it ignored
-    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # it is ignored under nohup
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    interrupt_on_signals()
     try:
         app(prog_name="scrimmage")
     except ScrimmageError as error:
