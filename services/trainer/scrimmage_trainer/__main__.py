@@ -70,9 +70,7 @@ def _advice(error: Exception) -> str | None:
     if isinstance(error, ScrimmageError):
         return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return (
-            "The disk is full. Free some space before you try again. The last checkpoint is intact."
-        )
+        return "The disk is full. Free some space and try again. The last checkpoint is intact."
     symptoms = ("out of memory", "can't allocate memory")
     if isinstance(error, MemoryError) or any(each in str(error) for each in symptoms):
         return (
