@@ -14,7 +14,11 @@ tests/rig/prepare.sh
 
 # Kept until the next run, for its logs. The sandbox's user may be unable to reach the repository.
 export RIG=$CACHE/run
-rm -rf "$RIG" && mkdir -p "$RIG/source"
+if [ -d "$RIG" ]; then
+  mv "$RIG" "$CACHE/old-run-$$"
+  rm -rf "$CACHE"/old-run-* >/dev/null 2>&1 9>&- & # a cluster's unpacked images can take minutes
+fi
+mkdir -p "$RIG/source"
 tar --create --exclude __pycache__ --exclude 'deploy/images/offline/*' .dockerignore README.md \
   constraints.txt pyproject.toml docker-compose*.yml deploy scripts services |
   tar --extract --directory "$RIG/source"

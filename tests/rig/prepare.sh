@@ -22,9 +22,9 @@ conda_tools() {
     exit 1
   }
   rm -rf "$CACHE/conda"
+  # Compose 5 builds only through buildx, and refuses conda-forge's, which reports no version.
   micromamba create --yes --quiet --prefix "$CACHE/conda" --override-channels --channel conda-forge \
-    kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm=4 etcd coredns \
-    docker-compose=5 docker-buildx
+    kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm=4 etcd coredns docker-compose=2.40
 }
 
 debian_tools() {

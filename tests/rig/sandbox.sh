@@ -38,6 +38,4 @@ inside bash -ec '
   ip link set lo up'
 inside "$RIG/$daemons"
 
-mkdir -p "$DOCKER_CONFIG/cli-plugins"
-ln -sf "$CACHE"/conda/bin/docker-{buildx,compose} "$DOCKER_CONFIG/cli-plugins"
 PATH=$tools:$PATH nsenter -t "$init" -n "$@"
