@@ -55,9 +55,9 @@ def branching_samples(reference):
     return [*samples, samples[0]]
 
 
-def unpacked_logprobs(reference, sample):
+def unpacked_logprobs(reference, sample, temperature=TEMPERATURE):
     ids, mask = sample.trajectory.ids, torch.tensor(sample.trajectory.loss_mask[1:]).bool()
-    return reference_logprobs(reference, ids, TEMPERATURE)[range(len(ids) - 1), ids[1:]][mask]
+    return reference_logprobs(reference, ids, temperature)[range(len(ids) - 1), ids[1:]][mask]
 
 
 def one_step(learner, samples):
@@ -122,6 +122,15 @@ def test_shared_tokens_are_computed_once_and_the_head_sees_only_trained_ones(
     )
     trained_logprobs(learner.model, row.inputs)
     assert scored == [8 * 2]
+
+
+def test_the_warm_start_imitates_at_temperature_one_and_lowers_its_loss(tiny_model, tmp_path):
+    learner, reference = make_learner(tiny_model, tmp_path, token_budget=64)
+    samples = branching_samples(reference)
+    expected = -torch.cat([unpacked_logprobs(reference, each, 1.0) for each in samples]).mean()
+    first, *_, last = learner.imitate([[each.trajectory for each in samples]] * 3)
+    assert first == pytest.approx(expected.item(), abs=1e-4)
+    assert last < first
 
 
 def test_a_sample_longer_than_the_budget_is_still_trained():

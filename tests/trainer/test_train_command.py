@@ -127,6 +127,7 @@ def test_a_job_that_always_wins_succeeds_early(tmp_path, tiny_model, env_url, sa
         warm_start={"script": "bisect"},
         training={"steps": 50, "max_tied_groups": 6},
         sampling={"temperature": 0.3},
+        evaluation={"temperature": 0},
     )
     done = run_command(train_command(tmp_path, job, *on(env_url, sampler)))
     assert done.returncode == 0, done.stderr

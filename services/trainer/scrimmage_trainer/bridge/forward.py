@@ -1,6 +1,8 @@
 """Make TRL's packed forward pass run anywhere, and score only the positions that are trained."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial, wraps
 from typing import Any
 
@@ -52,6 +54,18 @@ def score_trained_positions_only(model: Any) -> None:
         return output
 
     model.forward = forward
+
+
+@contextmanager
+def without_temperature(model: Any) -> Iterator[None]:
+    """TRL's head has the job's temperature built in, and imitating under it would cancel it."""
+    tempered = model.forward
+    trl.add_fused_lm_head(model)
+    score_trained_positions_only(model)
+    try:
+        yield
+    finally:
+        model.forward = tempered
 
 
 def fuse_lora(model: Any) -> None:

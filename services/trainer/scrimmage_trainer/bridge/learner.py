@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from scrimmage.errors import ScrimmageError, model_load_advice
 from scrimmage.spec import JobSpec
-from scrimmage_trainer.bridge.forward import trained_logprobs
+from scrimmage_trainer.bridge.forward import trained_logprobs, without_temperature
 from scrimmage_trainer.bridge.grpo import WholeGroupTrainer, grpo_config
 from scrimmage_trainer.bridge.packing import pack
 from scrimmage_trainer.episode import Trajectory
@@ -76,7 +76,10 @@ class Learner:
             total = 0.0
             for row in rows:
                 self._between_rows()
-                with trainer.accelerator.autocast():
+                with (
+                    trainer.accelerator.autocast(),
+                    without_temperature(self.model.get_base_model()),
+                ):
                     logprobs = trained_logprobs(self.model, trainer._prepare_inputs(row.inputs))
                 loss = -logprobs.sum() / tokens
                 loss.backward()
