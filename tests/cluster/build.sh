@@ -15,5 +15,6 @@ docker save --output "$RIG/images.tar" localhost/{pause,redis}:1 \
   localhost/scrimmage-{api,env,trainer-cpu,sampler-cpu}:test
 chmod a+r "$RIG/images.tar"
 docker image ls
-docker image prune --force
-docker builder prune --force --keep-storage 8GB
+# Docker's build cache can lose track of a snapshot and then can't be pruned. The images are fine.
+docker image prune --force && docker builder prune --force --keep-storage 8GB ||
+  touch "$CACHE/docker/discard"

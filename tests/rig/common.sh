@@ -10,6 +10,7 @@ umask 022
 export CACHE=${SCRIMMAGE_RIG_CACHE:-/var/cache/scrimmage-rig}
 mkdir -p "$CACHE"
 exec 9>"$CACHE/lock" && flock 9 # two Docker engines can't share one data folder
+if [ -e "$CACHE/docker/discard" ]; then rm -rf "$CACHE/docker"; fi
 tests/rig/prepare.sh
 
 # Kept until the next run, for its logs. The sandbox's user may be unable to reach the repository.
