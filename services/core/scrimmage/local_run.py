@@ -1,7 +1,6 @@
 """Run a job on this machine: the trainer, with an env and a sampler unless given running ones."""
 
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,7 +12,12 @@ from scrimmage.errors import JobError, Problem, ScrimmageError
 from scrimmage.events import Event, Finished, Warned
 from scrimmage.foreground import sole_use
 from scrimmage.game_check import check_job, is_openenv, openenv_game
-from scrimmage.local_services import compute_environment, local_env, local_sampler, trainer_command
+from scrimmage.local_services import (
+    compute_environment,
+    local_sampler,
+    scratch_env,
+    trainer_command,
+)
 from scrimmage.processes import Child, require_extra, running
 from scrimmage.run_folder import EventCursor, RunFolder, StoredJob, new_job_id
 from scrimmage.spec import JobSpec
@@ -70,8 +74,7 @@ def checked_env(spec: JobSpec, url: str | None) -> Iterator[tuple[str, list[Chil
     with ExitStack() as stack:
         children = []
         if url is None:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            server = stack.enter_context(local_env(scratch / "env.log"))
+            server = stack.enter_context(scratch_env())
             url, children = server.url, [server.child]
         url = url.rstrip("/")
         try:

@@ -5,8 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from scrimmage.processes import Child, free_port, module_command, require_extra, running
+
+SAMPLERS_GPU_SHARE = 0.35
+"""Of the first GPU. A trainer may have the rest."""
 
 
 @dataclass(frozen=True)
@@ -26,11 +30,18 @@ def local_env(log: Path) -> Iterator[Server]:
     """Yields once the env is ready."""
     require_extra("env", "textarena")
     port = free_port()
-    command = module_command("scrimmage_env", "--host", "127.0.0.1", "--port", port)
+    command = env_command(port)
     with running("env", command, log) as child:
         url = f"http://127.0.0.1:{port}"
         child.wait_until_healthy(f"{url}/readyz")
         yield Server(child, url)
+
+
+@contextmanager
+def scratch_env() -> Iterator[Server]:
+    """An env whose log isn't kept."""
+    with TemporaryDirectory() as folder, local_env(Path(folder) / "env.log") as server:
+        yield server
 
 
 @contextmanager
@@ -40,15 +51,25 @@ def local_sampler(
     """Yields at once: the sampler loads its model while the trainer loads its own."""
     require_extra("sampler", "transformers")
     port = free_port()
-    command = module_command(
-        "scrimmage_vllm",
-        *(f"--model={model}", "--adapters-dir", adapters_dir),
-        # On one machine the trainer needs the rest of the GPU.
-        *("--gpu-memory-utilization", 0.35),
-        *("--host", "127.0.0.1", "--port", port, *arguments),
-    )
+    command = sampler_command(model, adapters_dir, port, *arguments)
     with running("sampler", command, log, compute_environment()) as child:
         yield Server(child, f"http://127.0.0.1:{port}")
+
+
+def env_command(port: int) -> list[str]:
+    return module_command("scrimmage_env", "--host", "127.0.0.1", "--port", port)
+
+
+def sampler_command(
+    model: str, adapters_dir: Path, port: int, *arguments: object, samplers: int = 1
+) -> list[str]:
+    """`samplers` is how many run on this machine."""
+    return module_command(
+        "scrimmage_vllm",
+        *(f"--model={model}", "--adapters-dir", adapters_dir),
+        *("--gpu-memory-utilization", SAMPLERS_GPU_SHARE / samplers),
+        *("--host", "127.0.0.1", "--port", port, *arguments),
+    )
 
 
 def trainer_command(

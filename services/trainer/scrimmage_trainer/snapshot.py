@@ -1,6 +1,5 @@
 """An adapter's weights at one moment, and publishing them to the sampler."""
 
-import logging
 import os
 import shutil
 from collections.abc import Mapping
@@ -8,8 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from scrimmage.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS, release_named_adapters
-
-logger = logging.getLogger(__name__)
 
 
 def write_durably(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -10,15 +10,13 @@ from pathlib import Path
 
 from scrimmage.adapters import SAMPLER_KEY_VARIABLE
 from scrimmage.errors import ScrimmageError
-from scrimmage.local_services import compute_environment
+from scrimmage.local_services import compute_environment, env_command, sampler_command
 from scrimmage.processes import free_port, module_command
 from scrimmage.spec import DEFAULT_MODEL
 from scrimmage_api.local.supervisor import Program
 from scrimmage_api.settings import ModelOffer, Settings, load_settings
 
 CPU_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-SAMPLERS_GPU_SHARE = 0.35
-"""Of the first GPU. A trainer may have the rest."""
 
 
 @dataclass(frozen=True)
@@ -67,31 +65,28 @@ def plan_stack(host: str, port: int, data_dir: Path, models: list[str]) -> Stack
     settings = load_settings()
     settings.require_key_unless_loopback(host)
 
-    def program(name: str, module: str, *arguments: object) -> Program:
+    def program(name: str, command: list[str]) -> Program:
         log = data_dir / "logs" / f"{name.lower().replace(' ', '-')}.log"
-        return Program(name, module_command(module, *arguments), log)
+        return Program(name, command, log)
 
     samplers = []
     for number, (offer, sampler_port) in enumerate(zip(offers, sampler_ports, strict=True), 1):
-        sampler = program(
-            "sampler" if len(offers) == 1 else f"sampler {number}",
-            "scrimmage_vllm",
-            *(f"--model={offer.id}", "--adapters-dir", settings.published_adapters),
-            *("--max-lora-rank", offer.max_lora_rank, "--max-loras", offer.adapter_slots),
-            *("--gpu-memory-utilization", SAMPLERS_GPU_SHARE / len(offers)),
-            *("--host", "127.0.0.1", "--port", sampler_port),
+        limits = ("--max-lora-rank", offer.max_lora_rank, "--max-loras", offer.adapter_slots)
+        command = sampler_command(
+            offer.id, settings.published_adapters, sampler_port, *limits, samplers=len(offers)
         )
+        sampler = program("sampler" if len(offers) == 1 else f"sampler {number}", command)
         sampler.environment = compute_environment()
         samplers.append(sampler)
     redis_config = _write_redis_config(data_dir / "redis", redis_port, password)
     return Stack(
         settings=settings,
-        redis=program("Redis", "scrimmage_api.local.redis_server", redis_config),
-        env=program("env", "scrimmage_env", "--host", "127.0.0.1", "--port", env_port),
+        redis=program("Redis", module_command("scrimmage_api.local.redis_server", redis_config)),
+        env=program("env", env_command(env_port)),
         samplers=samplers,
-        api=program("API", "scrimmage_api", "--host", host, "--port", port),
-        worker=program("worker", "scrimmage_api.worker"),
-        beat=program("beat", "scrimmage_api.beat"),
+        api=program("API", module_command("scrimmage_api", "--host", host, "--port", port)),
+        worker=program("worker", module_command("scrimmage_api.worker")),
+        beat=program("beat", module_command("scrimmage_api.beat")),
     )
 
 

@@ -110,19 +110,15 @@ def _position(env: "httpx.Client", episode: "Episode") -> "Position":
 
 @contextmanager
 def _connect(env_url: str | None) -> Iterator["httpx.Client"]:
-    from pathlib import Path
-    from tempfile import TemporaryDirectory
-
     import httpx
     from pydantic import ValidationError
 
-    from scrimmage.local_services import local_env
+    from scrimmage.local_services import scratch_env
 
     with ExitStack() as stack:
         url = env_url
         if url is None:
-            folder = Path(stack.enter_context(TemporaryDirectory()))
-            url = stack.enter_context(local_env(folder / "env.log")).url
+            url = stack.enter_context(scratch_env()).url
         try:
             with httpx.Client(base_url=url, timeout=120, trust_env=bool(env_url)) as env:
                 yield env
