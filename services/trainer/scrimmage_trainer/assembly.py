@@ -6,14 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scrimmage.adapters import release_adapters
-from scrimmage_trainer.arena import Arena, Env
 from scrimmage_trainer.attempt import Attempt
 from scrimmage_trainer.background import Background
-from scrimmage_trainer.chat import ChatFormat
-from scrimmage_trainer.env_client import EnvClient
-from scrimmage_trainer.openenv_client import OpenEnvClient
 from scrimmage_trainer.sampler_client import SamplerClient
 from scrimmage_trainer.snapshot import Publisher
+from scrimmage_trainer.venue import open_venue
 
 
 @dataclass(frozen=True)
@@ -40,12 +37,9 @@ def run_attempt(attempt: Attempt, endpoints: Endpoints) -> None:
     with ExitStack() as stack:
         stack.callback(publisher.keep_only, set())
         background = stack.enter_context(closing(Background(attempt.check)))
-        env: Env
-        if endpoints.env_url.startswith(("ws://", "wss://")):
-            env = OpenEnvClient(background.session, endpoints.env_url, spec, attempt.warn)
-        else:
-            env = EnvClient(background.session, endpoints.env_url, spec, attempt.warn)
-        game = background.run(env.describe())
+        venue = background.run(
+            open_venue(background.session, endpoints.env_url, spec, attempt.warn)
+        )
 
         attempt.progress("Loading the model", 0, 1)
         # torch and TRL take seconds to import, which a bad job shouldn't wait for.
@@ -53,7 +47,6 @@ def run_attempt(attempt: Attempt, endpoints: Endpoints) -> None:
         from scrimmage_trainer.job_run import JobRun
 
         learner = Learner(spec, attempt.folder.path, between_batches)
-        chat = ChatFormat(learner.tokenizer, spec.sampling.chat_template_kwargs, learner.eos_ids)
         sampler = SamplerClient(background.session, endpoints.sampler_url, attempt.warn)
         context_length = background.run(sampler.context_length(spec.model))
         attempt.progress("Loading the model", 1, 1)
@@ -63,5 +56,7 @@ def run_attempt(attempt: Attempt, endpoints: Endpoints) -> None:
         # Until here there was nothing to save, so a signal simply ended the process.
         signal.signal(signal.SIGTERM, request_stop)
         signal.signal(signal.SIGINT, request_stop)
-        arena = Arena(spec, env, sampler, chat, context_length, on_turn=attempt.beat)
-        JobRun(arena, game, learner, attempt, background, publisher).run()
+        arena = venue.arena(
+            sampler, learner.tokenizer, learner.eos_ids, context_length, attempt.beat
+        )
+        JobRun(arena, venue, learner, attempt, background, publisher).run()

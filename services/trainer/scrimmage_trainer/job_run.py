@@ -4,7 +4,6 @@ import logging
 import time
 from importlib.metadata import version
 
-from scrimmage.env_wire import GameInfo
 from scrimmage.events import Started
 from scrimmage.results import Result
 from scrimmage_trainer.arena import Arena
@@ -21,6 +20,7 @@ from scrimmage_trainer.samples import Sample, Update
 from scrimmage_trainer.snapshot import Publisher, Snapshot
 from scrimmage_trainer.step_report import add_to_totals, step_event
 from scrimmage_trainer.transcripts import transcribe
+from scrimmage_trainer.venue import Venue
 from scrimmage_trainer.warm_start import scripted_games, warm_start
 
 # Well above what bfloat16 rounding causes.
@@ -33,7 +33,7 @@ class JobRun:
     def __init__(
         self,
         arena: Arena,
-        game: GameInfo,
+        venue: Venue,
         learner: Learner,
         attempt: Attempt,
         background: Background,
@@ -41,7 +41,7 @@ class JobRun:
     ) -> None:
         self._spec = arena.spec
         self._arena = arena
-        self._game = game
+        self._game = game = venue.game
         self._learner = learner
         self._attempt = attempt
         self._background = background

@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,8 @@ class SamplingParams:
     max_tokens: int
     stop_ids: list[int]
     alternatives: int = 0
+    affinity: str = ""
+    """Requests with the same affinity share a prefix, so they go to the same replica."""
 
 
 class SamplerClient:
@@ -49,6 +52,10 @@ class SamplerClient:
                 f"The sampler serves {', '.join(served)}, not {model}. The names must be equal."
             )
         return int(served[model]["max_model_len"])
+
+    def holding(self, model: str) -> AbstractAsyncContextManager[None]:
+        """Entered around a group or an evaluation. Adapters are served side by side."""
+        return nullcontext()
 
     async def complete(self, prompt: list[int], params: SamplingParams, seed: int) -> Reply:
         payload = {

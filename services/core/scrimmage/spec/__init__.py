@@ -1,0 +1,32 @@
+"""The job: one description of a training run for YAML, JSON, REST and Python."""
+
+from scrimmage.spec.job import (
+    BUILT_IN_REWARDS,
+    DEFAULT_MODEL,
+    DEFAULT_REWARDS,
+    OUTCOME_REWARDS,
+    JobSpec,
+    describe_error,
+)
+from scrimmage.spec.play import Evaluation, GameSpec, Sampling, WarmStart
+from scrimmage.spec.section import Section
+from scrimmage.spec.training import MAX_LORA_RANK, Lora, Resources, Training, Vllm
+
+__all__ = [
+    "BUILT_IN_REWARDS",
+    "DEFAULT_MODEL",
+    "DEFAULT_REWARDS",
+    "MAX_LORA_RANK",
+    "OUTCOME_REWARDS",
+    "Evaluation",
+    "GameSpec",
+    "JobSpec",
+    "Lora",
+    "Resources",
+    "Sampling",
+    "Section",
+    "Training",
+    "Vllm",
+    "WarmStart",
+    "describe_error",
+]

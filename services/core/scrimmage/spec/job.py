@@ -1,0 +1,109 @@
+"""The whole job, and advice on what is wrong with one."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    field_validator,
+)
+
+from scrimmage.errors import JobError, Problem, suggest
+from scrimmage.job_file import read_job_file
+from scrimmage.spec.play import Evaluation, GameSpec, Sampling, WarmStart
+from scrimmage.spec.section import Section, refuse_bool
+from scrimmage.spec.training import Reporting, Resources, Training, Vllm
+
+DEFAULT_MODEL = "Qwen/Qwen3-1.7B"
+DEFAULT_REWARDS = {"win": 1.0, "score": 0.3, "invalid": -0.1, "forfeit": -0.1}
+OUTCOME_REWARDS = ("win", "draw", "loss", "forfeit")
+BUILT_IN_REWARDS = (*OUTCOME_REWARDS, "score", "invalid", "cut_off")
+
+Weight = Annotated[float, Field(ge=-1000, le=1000), BeforeValidator(refuse_bool)]
+
+
+class JobSpec(Section):
+    name: str | None = Field(default=None, min_length=1, max_length=100, pattern=r"^\P{Cc}+$")
+    """A label for people."""
+    model: str = Field(default=DEFAULT_MODEL, min_length=1, max_length=500)
+    """A Hugging Face model id. `scrimmage train` also takes a folder."""
+    game: GameSpec
+    """The game: its id alone, or `id` and `options`."""
+    seed: int = Field(default=0, ge=0, le=2**31 - 1)
+    """Decides the training puzzles, the adapter's initial weights and the sampling."""
+    priority: int = Field(default=0, ge=-100, le=100)
+    """In the service's queue, higher goes first."""
+    init_from: str | None = Field(default=None, pattern=r"^job-[0-9a-f]{12}$")
+    """The id of a job that succeeded on the same service. Training starts from its adapter."""
+    warm_start: WarmStart = WarmStart()
+    training: Training = Training()
+    sampling: Sampling = Sampling()
+    rewards: dict[str, Weight] = Field(default=DEFAULT_REWARDS, max_length=32)
+    """Weights over outcomes, `score`, `invalid`, `cut_off` and signals, laid over the defaults."""
+    evaluation: Evaluation = Evaluation()
+    vllm: Vllm = Vllm()
+    resources: Resources = Resources()
+    reporting: Reporting = Reporting()
+
+    @field_validator("game", mode="before", json_schema_input_type=str | GameSpec)
+    @classmethod
+    def _expand_game_id(cls, game: object) -> object:
+        return {"id": game} if isinstance(game, str) else game
+
+    @field_validator("rewards")
+    @classmethod
+    def _over_defaults(cls, weights: dict[str, float]) -> dict[str, float]:
+        merged = DEFAULT_REWARDS | weights
+        if not any(merged.values()):
+            raise ValueError("every weight is 0, so nothing can be learned. Set win above 0")
+        return merged
+
+    @classmethod
+    def parse(cls, data: object) -> Self:
+        """Validate plain data. Raises `JobError`, which names each field that is wrong."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise JobError(map(describe_error, error.errors())) from None
+
+    @classmethod
+    def from_file(cls, path: str | Path, overrides: list[str] | None = None) -> Self:
+        """Read a YAML or JSON job, with `KEY=VALUE` overrides such as `training.steps=5`."""
+        return cls.parse(read_job_file(Path(path), overrides or []))
+
+
+def describe_error(error: Mapping[str, Any]) -> Problem:
+    """Turn one of pydantic's errors about a job into advice."""
+    path = [str(part)[:100] for part in error["loc"]]
+    message = error["msg"].removeprefix("Value error, ") + "."
+    if error["type"] == "extra_forbidden":
+        message = f"Unknown key. {_suggest_key(path)}"
+    elif error["type"] == "missing":
+        message = "Required. Name a game, for example `game: wordle`."
+    elif error["type"] in ("model_type", "model_attributes_type"):
+        message = "Should be a mapping of keys to values."
+    elif error["type"] == "string_pattern_mismatch":
+        wanted = "a job's id" if path == ["init_from"] else "one line of printable text"
+        message = f"Should be {wanted}."
+    return Problem(".".join(path), message)
+
+
+def _suggest_key(path: list[str]) -> str:
+    *parents, key = path
+    known = _dotted_keys(JobSpec)
+    for dotted in known:
+        if dotted[-1] == key:
+            return f"Did you mean '{'.'.join(dotted)}'?"
+    return suggest(key, (dotted[-1] for dotted in known if dotted[:-1] == parents))
+
+
+def _dotted_keys(section: type[BaseModel]) -> list[list[str]]:
+    keys = [[name] for name in section.model_fields]
+    for name, field in section.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
+            keys += [[name, *inner] for inner in _dotted_keys(field.annotation)]
+    return keys

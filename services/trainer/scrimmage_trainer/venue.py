@@ -1,0 +1,40 @@
+"""The env and what it says of a job's game, known before any model loads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+
+from scrimmage.env_wire import GameInfo
+from scrimmage.spec import JobSpec
+from scrimmage_trainer.arena import Arena, Env
+from scrimmage_trainer.chat import ChatFormat
+from scrimmage_trainer.env_client import EnvClient
+from scrimmage_trainer.openenv_client import OpenEnvClient
+from scrimmage_trainer.retries import Warn
+from scrimmage_trainer.sampler_client import SamplerClient
+
+
+@dataclass(frozen=True)
+class Venue:
+    spec: JobSpec
+    env: Env
+    game: GameInfo
+
+    def arena(
+        self,
+        sampler: SamplerClient,
+        tokenizer: Any,
+        eos_ids: list[int],
+        context_length: int,
+        on_turn: Callable[[], None],
+    ) -> Arena:
+        chat = ChatFormat(tokenizer, self.spec.sampling.chat_template_kwargs, eos_ids)
+        return Arena(self.spec, self.env, sampler, chat, context_length, on_turn)
+
+
+async def open_venue(session: aiohttp.ClientSession, url: str, spec: JobSpec, warn: Warn) -> Venue:
+    client = OpenEnvClient if url.startswith(("ws://", "wss://")) else EnvClient
+    env: Env = client(session, url, spec, warn)
+    return Venue(spec, env, await env.describe())
