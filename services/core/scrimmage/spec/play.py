@@ -1,9 +1,10 @@
 """The parts of a job that say what is played, and how."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
+    BeforeValidator,
     Field,
     JsonValue,
     StringConstraints,
@@ -11,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from scrimmage.spec.section import Section
+from scrimmage.spec.section import Section, fold_case
 
 
 class GameSpec(Section):
@@ -39,8 +40,14 @@ class Sampling(Section):
     """Used in sampling and in the trainer's log-probabilities alike."""
     max_tokens_per_turn: int = Field(default=256, ge=1, le=32_768)
     """A longer reply is cut off and played as it stands."""
+    max_tokens_per_episode: int | None = Field(default=None, ge=1, le=1_000_000)
+    """Tokens after the opening prompt, the game's included. Running out of them is a forfeit."""
     max_turns: int = Field(default=100, ge=1, le=1000)
     """An episode that lasts longer is ended as a forfeit."""
+    moves: Annotated[Literal["text", "tool_calls"], BeforeValidator(fold_case)] = "text"
+    """How the model moves: in plain text, or by calling the game's tool."""
+    prompt: str | None = Field(default=None, min_length=1, max_length=20_000)
+    """The job's own words, put before the game's opening, or around it at `{observation}`."""
     chat_template_kwargs: dict[str, bool | int | str] = Field(
         default={"enable_thinking": False}, max_length=16
     )
