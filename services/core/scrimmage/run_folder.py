@@ -111,6 +111,16 @@ class RunFolder:
         return self.path / "adapter"
 
     @property
+    def model(self) -> Path:
+        """What a full fine-tune delivers in place of an adapter: the model and its tokenizer."""
+        return self.path / "model"
+
+    @property
+    def warm_start_file(self) -> Path:
+        """Chats to imitate in the warm start, if the file exists."""
+        return self.path / "warm-start.jsonl"
+
+    @property
     def initial_adapter(self) -> Path:
         """Training starts from this adapter, if the folder exists."""
         return self.path / "initial-adapter"

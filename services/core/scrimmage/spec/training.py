@@ -17,8 +17,8 @@ class Lora(Section):
 
 
 class Training(Section):
-    steps: int = Field(default=100, ge=1, le=1_000_000)
-    """Optimiser steps."""
+    steps: int = Field(default=100, ge=0, le=1_000_000)
+    """Optimiser steps. With 0 the job only evaluates, after its warm start if it has one."""
     groups_per_step: int = Field(default=8, ge=1, le=1024)
     """Whole groups in a step. A group whose rewards tie teaches nothing and is replaced."""
     num_generations: int = Field(default=8, ge=2, le=256)
@@ -29,7 +29,8 @@ class Training(Section):
         "constant"
     )
     """How the learning rate falls over the steps."""
-    lora: Lora = Lora()
+    lora: Lora | None = Lora()
+    """`null` trains every weight, which needs a sampler that serves no other job."""
     max_staleness: int = Field(default=1, ge=0, le=16)
     """How many steps sampling may run ahead of training. 0 is strictly on-policy."""
     token_budget: int = Field(default=2048, ge=64, le=1_000_000)

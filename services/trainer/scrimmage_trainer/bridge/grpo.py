@@ -34,7 +34,7 @@ def grpo_config(spec: JobSpec, folder: Path, on_gpu: bool) -> Any:
     return AsyncGRPOConfig(
         output_dir=str(folder),
         seed=spec.seed,
-        max_steps=spec.training.steps,
+        max_steps=max(1, spec.training.steps),  # 0 would mean "by epochs"
         learning_rate=spec.training.learning_rate,
         temperature=spec.sampling.temperature,
         token_budget=spec.training.token_budget,
