@@ -8,8 +8,9 @@ from scrimmage.run_folder import RunFolder
 from scrimmage.spec import JobSpec
 from scrimmage_trainer import __main__ as program
 from scrimmage_trainer.attempt import Attempt
-from scrimmage_trainer.checkpoint import Checkpoint, RunState, checkpoint_folders, latest_checkpoint
+from scrimmage_trainer.checkpoint import Checkpoint, checkpoint_folders, latest_checkpoint
 from scrimmage_trainer.errors import SupersededError
+from scrimmage_trainer.run_state import RunState
 from scrimmage_trainer.snapshot import Snapshot
 from scrimmage_trainer.transcripts import transcribe
 from tests.trainer.helpers import trajectory, turn
