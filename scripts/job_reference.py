@@ -30,7 +30,9 @@ def allowed(field: dict[str, Any]) -> str:
         return f"{lowest} to {field['maximum']:,}"
     if values := field.get("enum") or ([field["const"]] if "const" in field else None):
         return ", ".join(f"`{value}`" for value in values)
-    return {"boolean": "true or false", "string": "text", "object": "a mapping"}[field["type"]]
+    return {"boolean": "true or false", "string": "text", "object": "a mapping", "array": "a list"}[
+        field["type"]
+    ]
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import pytest
 
 from scrimmage import JobError, JobSpec
 from scrimmage.env_wire import GameInfo
-from scrimmage.game_check import check_job, check_job_fits_game
+from scrimmage.game_check import check_job, check_job_fits_games
 from tests.support import ROOT
 
 
@@ -87,16 +87,16 @@ def test_every_number_in_a_job_is_bounded():
 def test_a_job_must_fit_its_game():
     spec = JobSpec(game="chess", rewards={"gren": 1}, warm_start={"episodes": 1})
     with pytest.raises(JobError) as refusal:
-        check_job_fits_game(spec, GameInfo(id="chess", players=2, signals=["greens"]))
+        check_job_fits_games(spec, {"chess": GameInfo(id="chess", players=2, signals=["greens"])})
     found = dict(refusal.value.problems)
-    assert found.keys() == {"game.id", "rewards.gren", "warm_start.episodes"}
+    assert found.keys() == {"rewards.gren", "warm_start.episodes"}
     assert "Did you mean 'greens'?" in found["rewards.gren"]
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.yaml")), ids=lambda path: path.name)
 def test_every_example_is_a_job_that_the_env_accepts(path, env_url):
     spec = JobSpec.from_file(path)
-    assert check_job(spec, env_url).id == spec.game.id
+    assert check_job(spec, env_url).keys() == spec.game.by_name.keys()
 
 
 def test_the_job_reference_is_current():

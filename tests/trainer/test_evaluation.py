@@ -1,11 +1,12 @@
-from scrimmage_trainer.evaluation import evaluate, gains
+from scrimmage.scorecards import gains
+from scrimmage_trainer.evaluation import evaluate
 from scrimmage_trainer.warm_start import scripted_games
 from tests.trainer.helpers import says
 
 
 async def scorecard(arena, stage, *moves):
     arena.model_policy = lambda *_: says(arena, *moves)
-    card, _ = await evaluate(arena, "any", stage, 0, False, lambda _: None)
+    card, _ = await evaluate(arena, "any", stage, 0, lambda _: None)
     return card
 
 
@@ -23,7 +24,7 @@ async def test_wins_are_counted_apart_from_partial_credit_and_paired_by_seed(mak
 async def test_the_warm_start_sees_no_puzzle_of_the_other_splits(make_arena):
     options = {"guesses": 1}
     arena = make_arena(game={"id": "wordle", "options": options}, warm_start={"episodes": 200})
-    taught = await scripted_games(arena, "random")
+    taught = await scripted_games(arena)
     assert not any(game.invalid_rate for game in taught)
     puzzles = {game.puzzle for game in taught}
     assert len(puzzles) == 200

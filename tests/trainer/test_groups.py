@@ -4,7 +4,8 @@ import pytest
 
 from scrimmage.errors import ScrimmageError
 from scrimmage_trainer.episode import Reply
-from scrimmage_trainer.groups import GroupQueue, NothingLeftToLearnError
+from scrimmage_trainer.groups import GroupQueue
+from scrimmage_trainer.watch import NothingLeftToLearnError
 
 ONE_GUESS_AT_7 = {"id": "guess-the-number", "options": {"secret": 7, "guesses": 1}}
 
@@ -17,7 +18,7 @@ async def make_queue(make_arena):
         """`move(seed, generation)` is what an episode plays."""
         arena = make_arena(game=ONE_GUESS_AT_7, training={"steps": 100} | training)
 
-        def model_policy(adapter, temperature, randomness, alternatives):
+        def model_policy(adapter, temperature, randomness, alternatives, affinity):
             async def policy(prompt, position):
                 ids = arena.chat.encode_reply(move(*randomness))
                 return Reply(ids, [0.0] * len(ids))

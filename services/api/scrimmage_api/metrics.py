@@ -25,6 +25,10 @@ STEP_GAUGES: dict[str, tuple[str, Callable[[Step], float]]] = {
     "invalid_rate": ("The share of moves that were invalid", lambda step: step.invalid_rate),
     "mean_score": ("The mean partial credit", lambda step: step.mean_score),
     "cut_off_rate": ("The share of turns that hit the token limit", lambda step: step.cut_off_rate),
+    "opponent_forfeit_rate": (
+        "The share of episodes that the opponent forfeited",
+        lambda step: step.opponent_forfeit_rate,
+    ),
     "loss": ("The loss", lambda step: step.loss),
     "entropy": ("The policy's entropy for each token", lambda step: step.entropy),
     "grad_norm": ("The gradient's norm", lambda step: step.grad_norm),
@@ -106,11 +110,17 @@ def _jobs(records: list[Record], now: float) -> Iterator[Metric]:
     gauges = {
         name: gauge(name, f"{STEP_GAUGES[name][0]} in the last step.") for name in STEP_GAUGES
     }
+    by_game = {
+        name: gauge(f"game_{name}", f"{STEP_GAUGES[name][0]} in one game of a mixture.", "game")
+        for name in ("reward", "win_rate", "invalid_rate", "mean_score")
+    }
+    about = "One game's win rate in a mixture's latest evaluation."
+    evaluated_by_game = gauge("game_evaluation_win_rate", about, "game")
     totals = {name: _counter(f"job_{name}", about, "job_id") for name, about in TOTALS.items()}
 
     for record in records:
         job, progress = record.id, record.progress
-        info.add_metric([job, record.spec.model, record.spec.game.id, record.status], 1)
+        info.add_metric([job, record.spec.model, record.spec.game.label, record.status], 1)
         step.add_metric([job], progress.step)
         steps.add_metric([job], record.spec.training.steps)
         attempt.add_metric([job], record.attempt)
@@ -122,6 +132,8 @@ def _jobs(records: list[Record], now: float) -> Iterator[Metric]:
                 warning.add_metric([job, code], 1)
         if progress.evaluation:
             evaluated.add_metric([job], progress.evaluation.win_rate)
+            for game, result in progress.evaluation.by_game.items():
+                evaluated_by_game.add_metric([job, game], result.win_rate)
         if progress.logprob_gap is not None:
             gap.add_metric([job], progress.logprob_gap)
         if last := progress.last_step:
@@ -131,8 +143,11 @@ def _jobs(records: list[Record], now: float) -> Iterator[Metric]:
                 parts.add_metric([job, component], value)
             for phase, value in last.seconds_by_phase.items():
                 phases.add_metric([job, phase], value)
+            for game, part in last.by_game.items():
+                for name, family in by_game.items():
+                    family.add_metric([job, game], getattr(part, name))
     yield from (info, step, steps, attempt, idle, warning, evaluated, gap, parts, phases)
-    yield from (*gauges.values(), *totals.values())
+    yield from (*gauges.values(), *totals.values(), *by_game.values(), evaluated_by_game)
 
 
 def _gauge(name: str, about: str, *labels: str, value: float | None = None) -> GaugeMetricFamily:

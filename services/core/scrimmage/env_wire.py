@@ -71,6 +71,16 @@ class PlayResponse(Wire):
     results: list[Position | Unplayable]
 
 
+def move_tool(
+    name: str = "move", description: str = "Your move, written as the rules ask."
+) -> dict[str, Any]:
+    """A function-calling tool with one text argument, also called `name`, which is the move."""
+    argument = {"type": "string", "description": description}
+    parameters = {"type": "object", "properties": {name: argument}, "required": [name]}
+    function = {"name": name, "description": "Make your move.", "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
 class GameInfo(Wire):
     id: str
     description: str = ""

@@ -44,6 +44,16 @@ class Totals(Stored):
     """Episodes dropped because the game raised or hung. They are never scored."""
 
 
+class GameStep(Stored):
+    """One game's part of a step."""
+
+    episodes: int
+    reward: float
+    win_rate: float
+    invalid_rate: float
+    mean_score: float
+
+
 class Step(BaseEvent):
     """Rates and means are over all episodes played for the step, tied groups included."""
 
@@ -68,6 +78,10 @@ class Step(BaseEvent):
     seconds_by_phase: dict[str, float]
     """`wait` (for episodes), `update` and `publish`."""
     totals: Totals
+    opponent_forfeit_rate: float = 0.0
+    """The share of episodes that the opponent forfeited. They aren't in `win_rate`."""
+    by_game: dict[str, GameStep] = Field(default_factory=dict)
+    """In a mixture, the games that this step played."""
 
 
 class Evaluated(BaseEvent):

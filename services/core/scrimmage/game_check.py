@@ -1,46 +1,109 @@
-"""Check a job against the game that it names, before any model loads."""
+"""Check a job against the games that it names, before any model loads."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
 
 import httpx
 
-from scrimmage.env_wire import GameCheck, GameInfo, GameQuery
+from scrimmage.env_wire import GameCheck, GameInfo, GameQuery, move_tool
 from scrimmage.errors import JobError, Problem, suggest
-from scrimmage.spec import BUILT_IN_REWARDS, JobSpec
+from scrimmage.spec import BUILT_IN_REWARDS, JobSpec, Opponent
+from scrimmage.spec.games import BASE, MODEL_OPPONENTS, POOL, deals
+
+Games = Mapping[str, GameInfo]
+"""By the names that reports use."""
 
 
-def check_job(spec: JobSpec, env_url: str) -> GameInfo:
+def check_job(spec: JobSpec, env_url: str) -> Games:
     """Raises `JobError` for a bad job, and `httpx.HTTPError` if the env can't be asked."""
-    query = GameQuery(game=spec.game.id, options=spec.game.options)
-    response = httpx.post(f"{env_url}/v1/games/check", json=query.model_dump(), timeout=60)
-    return accepted_game(spec, GameCheck.model_validate_json(response.raise_for_status().content))
+    checks = []
+    with httpx.Client(timeout=60) as client:
+        for game in spec.game.by_name.values():
+            query = GameQuery(game=game.id, options=game.options)
+            response = client.post(f"{env_url}/v1/games/check", json=query.model_dump())
+            checks.append(GameCheck.model_validate_json(response.raise_for_status().content))
+    return accepted_games(spec, checks)
 
 
-def accepted_game(spec: JobSpec, check: GameCheck) -> GameInfo:
-    if check.game is None:
-        raise JobError(Problem(f"game.{each.field}", each.message) for each in check.problems)
-    check_job_fits_game(spec, check.game)
-    return check.game
-
-
-def check_job_fits_game(spec: JobSpec, game: GameInfo) -> None:
-    problems = []
-    if game.players != 1:
-        message = f"{game.id} is for {game.players} players. Train on a game for one."
-        problems.append(Problem("game.id", message))
-    rewards = [*BUILT_IN_REWARDS, *game.signals]
-    problems += [
-        Problem(f"rewards.{name}", f"{game.id} has no such signal. {suggest(name, rewards)}")
-        for name in spec.rewards
-        if name not in rewards
-    ]
-    script = spec.warm_start.script
-    if spec.warm_start.episodes and not game.scripts:
-        message = f"{game.id} has no scripted player to imitate. Set it to 0."
-        problems.append(Problem("warm_start.episodes", message))
-    elif script is not None and script not in game.scripts:
-        message = f"{game.id} has no such scripted player. {suggest(script, game.scripts)}"
-        problems.append(Problem("warm_start.script", message))
-    if problems:
+def accepted_games(spec: JobSpec, checks: list[GameCheck]) -> Games:
+    if problems := [
+        Problem(f"{_field_of_game(spec, index)}.{each.field}", each.message)
+        for index, check in enumerate(checks)
+        for each in check.problems
+    ]:
         raise JobError(problems)
+    named = zip(spec.game.by_name, checks, strict=True)
+    games = {name: check.game for name, check in named if check.game}
+    check_job_fits_games(spec, games)
+    return games
+
+
+def check_job_fits_games(spec: JobSpec, games: Games) -> None:
+    rules = (_rewards, _scripts, _opponents, _shares)
+    if problems := [problem for rule in rules for problem in rule(spec, games)]:
+        raise JobError(problems)
+
+
+def evaluation_opponent(spec: JobSpec, game: GameInfo) -> str:
+    return spec.evaluation.opponent or next(iter(game.scripts), BASE)
+
+
+def _field_of_game(spec: JobSpec, index: int) -> str:
+    return f"game.mixture.{index}" if spec.game.mixture else "game"
+
+
+def _rewards(spec: JobSpec, games: Games) -> Iterator[Problem]:
+    known = [*BUILT_IN_REWARDS, *(signal for game in games.values() for signal in game.signals)]
+    for name in spec.rewards:
+        if name not in known:
+            message = f"{spec.game.label} has no such signal. {suggest(name, known)}"
+            yield Problem(f"rewards.{name}", message)
+
+
+def _scripts(spec: JobSpec, games: Games) -> Iterator[Problem]:
+    label, script = spec.game.label, spec.warm_start.script
+    known = [each for game in games.values() for each in game.scripts]
+    if spec.warm_start.episodes and not known:
+        message = f"{label} has no scripted player to imitate. Set it to 0."
+        yield Problem("warm_start.episodes", message)
+    elif script is not None and script not in known:
+        message = f"{label} has no such scripted player. {suggest(script, known)}"
+        yield Problem("warm_start.script", message)
+    for name, game in games.items():
+        if (scored := spec.evaluation.script) and scored not in game.scripts:
+            message = f"{name} has no such scripted player. {suggest(scored, game.scripts)}"
+            yield Problem("evaluation.script", message)
+
+
+def _opponents(spec: JobSpec, games: Games) -> Iterator[Problem]:
+    for_two = {name: game for name, game in games.items() if game.players == 2}
+    if not for_two:
+        message = f"{spec.game.label} is for one player, so there is no opponent. Remove it."
+        if spec.opponent != Opponent():
+            yield Problem("opponent", message)
+        if spec.evaluation.opponent:
+            yield Problem("evaluation.opponent", message)
+    for name, game in for_two.items():
+        faced = {"opponent.name": spec.opponent.name}
+        if spec.evaluation.episodes:
+            faced["evaluation.opponent"] = evaluation_opponent(spec, game)
+        for field, opponent in faced.items():
+            models = MODEL_OPPONENTS if field == "opponent.name" else (BASE,)
+            if opponent not in (known := [*models, *game.scripts]):
+                yield Problem(field, f"{name} has no such opponent. {suggest(opponent, known)}")
+            elif opponent in (BASE, POOL) and spec.training.lora is None:
+                yield Problem(
+                    field,
+                    f"In full fine-tuning the sampler holds one set of weights, so {name} can't be "
+                    f"played against `{opponent}`. Name a scripted player, or set training.lora.",
+                )
+
+
+def _shares(spec: JobSpec, games: Games) -> Iterator[Problem]:
+    dealt = {deal.game for deal in islice(deals(spec.game), spec.evaluation.episodes)}
+    if dealt and (missing := [name for name in games if name not in dealt]):
+        message = f"Too few to include {', '.join(missing)}. Raise it, or that game's weight."
+        yield Problem("evaluation.episodes", message)
 
 
 def is_openenv(url: str) -> bool:
@@ -52,8 +115,10 @@ def is_openenv(url: str) -> bool:
 
 def openenv_game(spec: JobSpec) -> GameInfo:
     """An OpenEnv server plays the game that it was started with. `game.id` only labels it."""
+    if spec.game.mixture:
+        raise JobError([Problem("game", "An OpenEnv server plays one game. Name just that.")])
     if spec.game.options:
         raise JobError([Problem("game.options", "An OpenEnv server takes none. Remove them.")])
-    game = GameInfo(id=spec.game.id)
-    check_job_fits_game(spec, game)
+    game = GameInfo(id=spec.game.id, move_tool=move_tool())
+    check_job_fits_games(spec, {game.id: game})
     return game

@@ -6,8 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 from scrimmage.env_wire import Outcome, Split
 
-Stage = Literal["base", "warm_start", "train", "final"]
-StopReason = Literal["completed", "solved", "converged"]
+Stage = Literal["script", "base", "warm_start", "train", "final"]
+StopReason = Literal["completed", "solved", "converged", "no_improvement"]
 Interval = tuple[float, float]
 
 
@@ -30,6 +30,15 @@ class EvaluationResult(Stored):
     distinct_puzzles: int | None
     """None if the env doesn't say which puzzle an episode is."""
     held_out: bool
+    reward_error: float | None = None
+    """The standard error of `mean_reward`. None for a single episode."""
+    opponent: str | None = None
+    """In a game for two: `base`, or a scripted player's name."""
+    opponent_forfeit_rate: float = 0.0
+    """The share of episodes that the opponent forfeited. They aren't in `win_rate`."""
+    draw_rate: float = 0.0
+    by_game: dict[str, "EvaluationResult"] = {}
+    """In a mixture, each game's part."""
 
 
 class Difference(Stored):
@@ -44,6 +53,7 @@ class Gain(Stored):
     win_rate: Difference
     invalid_rate: Difference
     mean_score: Difference
+    by_game: dict[str, "Gain"] = {}
 
 
 class TurnText(Stored):
@@ -54,6 +64,8 @@ class TurnText(Stored):
     cut_off: bool = False
     """Whether the reply hit `sampling.max_tokens_per_turn`."""
     signals: dict[str, float] = {}
+    reply: str | None = None
+    """With tool calls, all that the model wrote. `move` is then the argument, or empty."""
 
 
 class Transcript(Stored):
@@ -70,6 +82,11 @@ class Transcript(Stored):
     reward: float
     reward_parts: dict[str, float]
     """Each weighted component. They add up to `reward`."""
+    seat: int = 0
+    """The model's. `turns`, `outcome` and `score` are this seat's."""
+    opponent: str | None = None
+    """In a game for two: `self`, `base`, `step N` (from the pool) or a scripted player's name."""
+    opponent_forfeited: bool = False
 
 
 class Result(Stored):
@@ -81,10 +98,10 @@ class Result(Stored):
     best_step: int
     """The step of the delivered adapter."""
     stop_reason: StopReason
-    """`solved` and `converged` stopped early, as groups kept tying: all won, or most did."""
+    """`solved` and `converged`: groups kept tying. `no_improvement`: patience ran out."""
     evaluations: list[EvaluationResult]
     gain: dict[str, Gain]
-    """`final_over_base`, `warm_start_over_base` and `final_over_warm_start`, where both ran."""
+    """Each test stage over each earlier one, such as `final_over_base`."""
     sample: Transcript | None = None
     """One test game played by the delivered adapter."""
     versions: dict[str, str] = {}

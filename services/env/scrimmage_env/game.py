@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict
 
 from scrimmage.env_wire import GameInfo, Outcome, Seat, Split
+from scrimmage.env_wire import move_tool as move_tool
 
 
 class GameOptions(BaseModel):
@@ -41,14 +42,6 @@ class Unavailable(Exception):
     """The game can't be played on this server. The message says why, and what to do."""
 
 
-def move_tool(name: str, description: str) -> dict[str, Any]:
-    """A function-calling tool with one text argument, also called `name`, which is the move."""
-    argument = {"type": "string", "description": description}
-    parameters = {"type": "object", "properties": {name: argument}, "required": [name]}
-    function = {"name": name, "description": "Make your move.", "parameters": parameters}
-    return {"type": "function", "function": function}
-
-
 class Game(ABC):
     """One episode of a game. The same options, split, seed and moves must give the same replies."""
 
@@ -60,7 +53,7 @@ class Game(ABC):
     signals: ClassVar[Sequence[str]] = ()
     scripts: ClassVar[Sequence[str]] = ()
     """Names that `scripted_move` knows. The first is the warm start's default."""
-    tool: ClassVar[dict[str, Any]] = move_tool("move", "Your move, written as the rules ask.")
+    tool: ClassVar[dict[str, Any]] = move_tool()
     retries: ClassVar[int | None] = 1
     """Invalid moves allowed in a row. One more forfeits. None leaves that to the game."""
 

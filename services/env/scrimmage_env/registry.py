@@ -11,6 +11,7 @@ from scrimmage_env.errors import EpisodeError
 from scrimmage_env.game import Game
 from scrimmage_env.games.countdown.game import Countdown
 from scrimmage_env.games.guess_the_number import GuessTheNumber
+from scrimmage_env.games.tic_tac_toe import TicTacToe
 from scrimmage_env.games.wordle import Wordle
 
 ENTRY_POINT_GROUP = "scrimmage.games"
@@ -21,6 +22,7 @@ BUILT_IN: dict[str, type[Game]] = {
     "wordle": Wordle,
     "countdown": Countdown,
     "guess-the-number": GuessTheNumber,
+    "tic-tac-toe": TicTacToe,
 }
 
 

@@ -1,28 +1,31 @@
-"""Where a job's episodes are played: its game, its chat format and its sampler together."""
+"""Where a job's episodes are played: its games, their chat formats and its sampler together."""
 
 import asyncio
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from math import inf
 from typing import Protocol
 
-from scrimmage.env_wire import GameInfo, Position, Split
-from scrimmage.errors import ScrimmageError
+from scrimmage.env_wire import Position, Split
+from scrimmage.game_check import Games
 from scrimmage.spec import JobSpec
+from scrimmage.spec.games import Deal
 from scrimmage_trainer.chat import ChatFormat
-from scrimmage_trainer.episode import Policy, Reply, Table, Trajectory, play_episode
+from scrimmage_trainer.episode import Player, Policy, Reply, Table, Trajectory, play_episode
 from scrimmage_trainer.errors import GameError
+from scrimmage_trainer.pairing import Model, Pairing, Script, Untokenised, scripted_player
 from scrimmage_trainer.sampler_client import SamplerClient, SamplingParams
 
 MAX_EPISODES_IN_FLIGHT = 1024
 
 
 class Env(Protocol):
-    async def describe(self) -> GameInfo: ...
+    async def describe(self) -> Games: ...
 
     def table(
-        self, split: Split, seed: int, script: str | None = None
+        self, game: str, split: Split, seed: int, scripts: Mapping[int, str]
     ) -> AbstractAsyncContextManager[Table]: ...
 
 
@@ -35,23 +38,55 @@ def training_seed(job_seed: int, index: int) -> int:
 class Arena:
     spec: JobSpec
     env: Env
+    games: Games
     sampler: SamplerClient
-    chat: ChatFormat
+    chats: Mapping[str, ChatFormat]
+    """By game, as each has a tool of its own."""
     context_length: int
     on_turn: Callable[[], None]
-    _seats: asyncio.Semaphore = field(
+    _tables: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(MAX_EPISODES_IN_FLIGHT)
     )
 
+    @property
+    def chat(self) -> ChatFormat:
+        """The first game's."""
+        return next(iter(self.chats.values()))
+
+    def pairing(self, deal: Deal, opponent: Script | Model) -> Pairing:
+        """In a game for two, the seats alternate from deal to deal."""
+        if self.games[deal.game].players == 1:
+            return Pairing(deal.game)
+        return Pairing(deal.game, deal.number % 2, opponent)
+
+    def affinity(self, game: str, split: Split, seed: int) -> str:
+        return f"{game} {split} {seed}"
+
     async def play(
-        self, split: Split, seed: int, policy: Policy, script: str | None = None
+        self, split: Split, seed: int, policy: Policy | Script, pairing: Pairing | None = None
     ) -> Trajectory | GameError:
+        """The trajectory has no turns if the opponent ended the game before the first."""
+        pairing = pairing or Pairing(next(iter(self.games)))
+        game, seat = pairing.game, pairing.seat
+        rival = self._opponent(pairing, split, seed)
+        seated = {seat: policy, 1 - seat: rival}
+        scripts = {at: each.name for at, each in seated.items() if isinstance(each, Script)}
+        learner = self._player(policy, game)
+        opponent = self._player(rival, game) if rival else None
         try:
-            async with self._seats, self.env.table(split, seed, script) as table:
-                played = await play_episode(table, policy, self.chat, self.spec.sampling.max_turns)
+            async with self._tables, self.env.table(game, split, seed, scripts) as table:
+                played = await play_episode(
+                    table,
+                    learner.policy,
+                    learner.chat,
+                    self.spec.sampling.max_turns,
+                    seat,
+                    opponent,
+                )
         except GameError as error:
             return error
-        if not played.turns:
+        self.on_turn()
+        if not played.turns and (played.out_of_tokens or not opponent):
             return GameError(
                 "the model had no move: the game was over at once, or its opening fills the "
                 f"sampler's {self.context_length} tokens of context"
@@ -59,15 +94,25 @@ class Arena:
         return played
 
     def model_policy(
-        self, model: str, temperature: float, randomness: object, alternatives: int = 0
+        self,
+        model: str,
+        temperature: float,
+        randomness: object,
+        alternatives: int = 0,
+        affinity: str = "",
     ) -> Policy:
-        """The same `randomness` draws the same numbers, on any replica and after any retry."""
+        """For one episode. The same `randomness` draws the same numbers, on any replica."""
+        sampling, stop_ids = self.spec.sampling, self.chat.stop_ids
+        longest = self.context_length
 
         async def policy(prompt: list[int], _: Position) -> Reply | None:
-            room = min(self.spec.sampling.max_tokens_per_turn, self.context_length - len(prompt))
+            nonlocal longest
+            if sampling.max_tokens_per_episode:  # the opening, the shortest prompt, decides
+                longest = min(longest, len(prompt) + sampling.max_tokens_per_episode)
+            room = min(sampling.max_tokens_per_turn, longest - len(prompt))
             if room < 1:
                 return None
-            params = SamplingParams(model, temperature, room, self.chat.stop_ids, alternatives)
+            params = SamplingParams(model, temperature, room, stop_ids, alternatives, affinity)
             digest = hashlib.sha256(repr((self.spec.seed, randomness, len(prompt))).encode())
             reply = await self.sampler.complete(prompt, params, int(digest.hexdigest()[:15], 16))
             self.on_turn()
@@ -75,10 +120,21 @@ class Arena:
 
         return policy
 
-    async def scripted_policy(self, prompt: list[int], position: Position) -> Reply | None:
-        if position.scripted_move is None:
-            raise ScrimmageError("The game's scripted player gave no move. Turn warm_start off.")
-        self.on_turn()
-        ids = self.chat.encode_reply(position.scripted_move)
-        fits = len(prompt) + len(ids) <= self.context_length
-        return Reply(ids, [0.0] * len(ids)) if fits else None
+    def _opponent(self, pairing: Pairing, split: Split, seed: int) -> Policy | Script | None:
+        if not isinstance(pairing.opponent, Model):
+            return pairing.opponent
+        # Its draws follow the seed, as a script's do: a group's episodes differ by the learner's
+        # moves, and not by the opponent's luck.
+        return self.model_policy(
+            pairing.opponent.served_as,
+            self.spec.sampling.temperature,
+            ("opponent", split, seed),
+            affinity=self.affinity(pairing.game, split, seed),
+        )
+
+    def _player(self, policy: Policy | Script, game: str) -> Player:
+        if not isinstance(policy, Script):
+            return Player(policy, self.chats[game])
+        if policy.imitated:
+            return scripted_player(self.chats[game], self.context_length)
+        return scripted_player(Untokenised(), inf)

@@ -8,7 +8,13 @@ from jinja2 import TemplateError
 
 from scrimmage.errors import ScrimmageError
 
-_FIRST, _REPLY, _NEXT = "FIRSTxOBSERVATION", "THExREPLY", "NEXTxOBSERVATION"
+# Stand-ins for the messages, which show where the template puts them.
+FIRST, REPLY, NEXT = "FIRSTxOBSERVATION", "THExREPLY", "NEXTxOBSERVATION"
+ASKED = {"role": "user", "content": FIRST}
+ANSWERED = {"role": "assistant", "content": REPLY}
+OBSERVATION = "{observation}"
+THINK = "<think>"
+_TAG = re.compile(r"<.+>|\[.+\]")
 
 
 class ChatFormat:
@@ -19,26 +25,37 @@ class ChatFormat:
     """
 
     def __init__(
-        self, tokenizer: Any, variables: Mapping[str, object], eos_ids: Iterable[int] = ()
+        self,
+        tokenizer: Any,
+        variables: Mapping[str, object],
+        eos_ids: Iterable[int] = (),
+        prompt: str | None = None,
     ) -> None:
         self._tokenizer = tokenizer
-        special = [t.content for t in tokenizer.added_tokens_decoder.values() if t.special]
-        self._special = re.compile("|".join(map(re.escape, sorted(special, key=len)[::-1])))
-        self._opening = _render(tokenizer, variables, _FIRST).replace(_FIRST, _NEXT)
-        after_reply = _render(tokenizer, variables, _FIRST, _REPLY, _NEXT).partition(_REPLY)[2]
-        end_of_turn = self._special.search(after_reply.partition(_NEXT)[0])
-        if not end_of_turn or _NEXT not in after_reply:
+        self._variables = variables
+        self._prompt = prompt or OBSERVATION
+        if OBSERVATION not in self._prompt:
+            self._prompt = f"{self._prompt.rstrip()}\n\n{OBSERVATION}"
+        added = tokenizer.added_tokens_decoder.values()
+        special = _any_of(each.content for each in added if each.special)
+        # Qwen3's `</tool_response>` is a token of its own, and yet not special.
+        self._markup = _any_of(t.content for t in added if t.special or _TAG.fullmatch(t.content))
+        self._opening = self._render(ASKED).replace(FIRST, NEXT)
+        self._opens_thinking = self._opening.rstrip().endswith(THINK)
+        two_turns = self._render(ASKED, ANSWERED, {"role": "user", "content": NEXT})
+        after_reply = two_turns.partition(REPLY)[2]
+        end_of_turn = special.search(after_reply.partition(NEXT)[0])
+        if not end_of_turn or NEXT not in after_reply:
             raise ScrimmageError(
                 "The model's chat template doesn't end a turn with a special token, so turns "
                 "can't be told apart. Use an instruction-tuned model."
             )
         self._closing = self._encode(after_reply[: end_of_turn.end()])
         self._next_turn = after_reply[end_of_turn.end() :]
-        self._opens_thinking = self._opening.rstrip().endswith("<think>")
         self.stop_ids = sorted({self._closing[-1], tokenizer.eos_token_id, *eos_ids} - {None})
 
     def opening(self, observation: str) -> list[int]:
-        return self._fill(self._opening, observation)
+        return self._fill(self._opening, self._prompt.replace(OBSERVATION, observation))
 
     def continuation(self, reply: list[int], observation: str) -> list[int]:
         """What follows a reply, closing its turn first if the model didn't."""
@@ -46,39 +63,51 @@ class ChatFormat:
         return closing + self._fill(self._next_turn, observation)
 
     def encode_reply(self, move: str) -> list[int]:
-        thought = "\n</think>\n\n" if self._opens_thinking else ""
-        return self._encode(thought + move, as_text=True) + self._closing
+        if self._opens_thinking:
+            move = move.removeprefix(THINK) if move.startswith(THINK) else f"\n</think>\n\n{move}"
+        return self._encode(move, as_text=True) + self._closing
 
     def decode_reply(self, reply: list[int]) -> str:
         # The game must know that a reply begins inside a thought, where nothing is a move.
-        thought = "<think>" if self._opens_thinking else ""
+        thought = THINK if self._opens_thinking else ""
         return thought + str(self._tokenizer.decode(reply, skip_special_tokens=True))
 
-    def _fill(self, markup: str, observation: str) -> list[int]:
-        """Games echo moves, so a special token's name in an observation must stay text."""
-        before, _, after = markup.partition(_NEXT)
-        start = max((match.end() for match in self._special.finditer(before)), default=0)
-        end = match.start() if (match := self._special.search(after)) else len(after)
-        text = before[start:] + observation + after[:end]
-        head, tail = self._encode(before[:start]), self._encode(after[end:])
-        return head + self._encode(text, as_text=True) + tail
+    def move_in(self, text: str) -> str | None:
+        """What a decoded reply sends to the game, or None if it is malformed."""
+        return text
+
+    def _fill(self, markup: str, words: str) -> list[int]:
+        """Games echo moves, so the name of a markup token in their words must stay text."""
+        before, _, after = markup.partition(NEXT)
+        start = max((match.end() for match in self._markup.finditer(before)), default=0)
+        end = match.start() if (match := self._markup.search(after)) else len(after)
+        text = before[start:] + words + after[:end]
+        # A tokenizer can be told to overlook only its special tokens. A cut hides any.
+        cuts = [match.start() + 1 for match in self._markup.finditer(text)]
+        pieces = (text[a:b] for a, b in zip([0, *cuts], [*cuts, len(text)], strict=True))
+        ids = [token for piece in pieces for token in self._encode(piece, as_text=True)]
+        return self._encode(before[:start]) + ids + self._encode(after[end:])
 
     def _encode(self, text: str, as_text: bool = False) -> list[int]:
         ids = self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=as_text)
         return list(ids)
 
-
-def _render(tokenizer: Any, variables: Mapping[str, object], *texts: str) -> str:
-    roles = ("user", "assistant")
-    messages = [{"role": roles[i % 2], "content": text} for i, text in enumerate(texts)]
-    try:
-        return str(
-            tokenizer.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=True, **variables
+    def _render(self, *messages: Mapping[str, object], prompting: bool = True) -> str:
+        try:
+            return str(
+                self._tokenizer.apply_chat_template(
+                    list(messages),
+                    tokenize=False,
+                    add_generation_prompt=prompting,
+                    **self._variables,
+                )
             )
-        )
-    except (ValueError, TemplateError) as error:
-        raise ScrimmageError(
-            "The model has no chat template that works with sampling.chat_template_kwargs. "
-            f"Use an instruction-tuned model. The cause: {error}"
-        ) from error
+        except (ValueError, TypeError, TemplateError) as error:
+            raise ScrimmageError(
+                "The model has no chat template that works with sampling.chat_template_kwargs and "
+                f"sampling.moves. Use an instruction-tuned model. The cause: {error}"
+            ) from error
+
+
+def _any_of(names: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)")

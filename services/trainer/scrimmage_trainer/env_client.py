@@ -1,16 +1,16 @@
 """Play episodes on a Scrimmage env, sending the moves of many in one request."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import aiohttp
 
 from scrimmage.env_wire import (
     Episode,
     GameCheck,
-    GameInfo,
     GameQuery,
     PlayRequest,
     PlayResponse,
@@ -20,7 +20,7 @@ from scrimmage.env_wire import (
     Wire,
 )
 from scrimmage.errors import ScrimmageError
-from scrimmage.game_check import accepted_game
+from scrimmage.game_check import Games, accepted_games
 from scrimmage.spec import JobSpec
 from scrimmage_trainer.connections import connection_turnover
 from scrimmage_trainer.errors import GameError
@@ -39,24 +39,31 @@ class EnvClient:
         self._session = session
         self._url = url.rstrip("/")
         self._spec = spec
+        self._games = spec.game.by_name
         self._warn = warn
         self._batch: list[Pending] = []
         self._characters = 0
         self._turnover = connection_turnover()
         self._sending: set[asyncio.Task[None]] = set()
 
-    async def describe(self) -> GameInfo:
-        query = GameQuery(game=self._spec.game.id, options=self._spec.game.options)
-        body = await with_retries("env", lambda: self._post("/v1/games/check", query), self._warn)
-        return accepted_game(self._spec, GameCheck.model_validate_json(body))
+    async def describe(self) -> Games:
+        checks = []
+        for game in self._games.values():
+            ask = partial(
+                self._post, "/v1/games/check", GameQuery(game=game.id, options=game.options)
+            )
+            checks.append(GameCheck.model_validate_json(await with_retries("env", ask, self._warn)))
+        return accepted_games(self._spec, checks)
 
     @asynccontextmanager
     async def table(
-        self, split: Split, seed: int, script: str | None = None
+        self, game: str, split: Split, seed: int, scripts: Mapping[int, str]
     ) -> AsyncIterator["EnvTable"]:
-        game = self._spec.game
-        episode = Episode(game=game.id, options=game.options, split=split, seed=seed, script=script)
-        yield EnvTable(self, episode)
+        chosen, script = self._games[game], next(iter(scripts.values()), None)
+        episode = Episode(
+            game=chosen.id, options=chosen.options, split=split, seed=seed, script=script
+        )
+        yield EnvTable(self, episode, scripts)
 
     async def play(self, episode: Episode) -> Position:
         result = await with_retries("env", lambda: self._play_once(episode), self._warn)
@@ -115,10 +122,20 @@ class EnvClient:
 class EnvTable:
     client: EnvClient
     episode: Episode
+    scripts: Mapping[int, str]
+    """By seat."""
 
     async def start(self) -> Position:
-        return await self.client.play(self.episode)
+        return await self._position()
 
     async def move(self, action: str) -> Position:
         self.episode = self.episode.model_copy(update={"actions": [*self.episode.actions, action]})
-        return await self.client.play(self.episode)
+        return await self._position()
+
+    async def _position(self) -> Position:
+        position = await self.client.play(self.episode)
+        script = self.scripts.get(position.player, self.episode.script)
+        if position.done or script == self.episode.script:
+            return position
+        # Two scripts are playing, and only the answer told whose turn it is.
+        return await self.client.play(self.episode.model_copy(update={"script": script}))

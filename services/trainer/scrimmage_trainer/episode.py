@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Protocol
 
-from scrimmage.env_wire import Outcome, Position
-from scrimmage_trainer.chat import ChatFormat
+from scrimmage.env_wire import Outcome, Position, Seat
 
 
 @dataclass(frozen=True)
@@ -27,15 +26,26 @@ class Turn:
     move: str
     invalid: bool
     signals: dict[str, float]
+    text: str | None = None
+    """All that the reply said, where that is more than the move, as with a tool call."""
 
 
 @dataclass(frozen=True)
 class Trajectory:
+    """One seat's side of an episode."""
+
     turns: list[Turn]
     final_observation: str
     outcome: Outcome
     score: float
     puzzle: str | None = None
+    opponent_forfeited: bool = False
+    out_of_tokens: bool = False
+
+    @property
+    def won(self) -> bool:
+        """By its own play: the opponent's forfeit is counted apart."""
+        return self.outcome == "win" and not self.opponent_forfeited
 
     @property
     def ids(self) -> list[int]:
@@ -66,24 +76,74 @@ Policy = Callable[[list[int], Position], Awaitable[Reply | None]]
 """Replies to a prompt, or gives None if the prompt leaves the model no room."""
 
 
-async def play_episode(
-    table: Table, policy: Policy, chat: ChatFormat, max_turns: int
-) -> Trajectory:
-    position = await table.start()
-    ids: list[int] = []
-    turns: list[Turn] = []
-    while not position.done and len(turns) < max_turns:
-        seen = position.observation
+class Format(Protocol):
+    """How text becomes tokens, and back: a `ChatFormat`, for a model."""
+
+    def opening(self, observation: str) -> list[int]: ...
+
+    def continuation(self, reply: list[int], observation: str) -> list[int]: ...
+
+    def encode_reply(self, move: str) -> list[int]: ...
+
+    def decode_reply(self, reply: list[int]) -> str: ...
+
+    def move_in(self, text: str) -> str | None: ...
+
+
+@dataclass
+class Player:
+    """One seat's conversation, which holds only what the game addressed to that seat."""
+
+    policy: Policy
+    chat: Format
+    turns: list[Turn] = field(default_factory=list)
+    ids: list[int] = field(default_factory=list)
+
+    async def take_turn(self, table: Table, position: Position) -> Position | None:
+        """None if there was no room for a reply."""
+        chat, turns, seen = self.chat, self.turns, position.observation
         context = chat.continuation(turns[-1].reply.ids, seen) if turns else chat.opening(seen)
-        reply = await policy(ids + context, position)
+        reply = await self.policy(self.ids + context, position)
         if reply is None:
-            break
-        ids += context + reply.ids
-        move = chat.decode_reply(reply.ids)
-        position = await table.move(move)
-        turns.append(Turn(seen, context, reply, move, position.invalid, position.signals))
-    if position.outcome is None:  # out of turns or of context
-        return Trajectory(turns, position.observation, "forfeit", 0.0)
+            return None
+        self.ids += context + reply.ids
+        text = chat.decode_reply(reply.ids)
+        move = chat.move_in(text)
+        after = await table.move(move or "")
+        invalid, more = after.invalid or move is None, None if text == move else text
+        turns.append(Turn(seen, context, reply, move or "", invalid, after.signals, more))
+        return after
+
+
+async def play_episode(
+    table: Table,
+    policy: Policy,
+    chat: Format,
+    max_turns: int,
+    seat: int = 0,
+    opponent: Player | None = None,
+) -> Trajectory:
+    learner = Player(policy, chat)
+    position = await table.start()
+    while not position.done:
+        mover = opponent if opponent and position.player != seat else learner
+        if mover is learner and len(learner.turns) == max_turns:
+            return Trajectory(learner.turns, position.observation, "forfeit", 0.0)
+        if after := await mover.take_turn(table, position):
+            position = after
+        elif mover is learner:
+            return Trajectory(
+                learner.turns, position.observation, "forfeit", 0.0, out_of_tokens=True
+            )
+        else:
+            return Trajectory(learner.turns, "", "win", 1.0, opponent_forfeited=True)
+    seats = position.seats or [Seat(outcome=position.outcome, score=position.score)]
+    outcome = seats[seat].outcome or "forfeit"
     return Trajectory(
-        turns, position.observation, position.outcome, position.score, position.puzzle
+        learner.turns,
+        position.observation if position.player == seat else "",
+        outcome,
+        seats[seat].score,
+        position.puzzle,
+        opponent_forfeited=outcome == "win" and any(each.outcome == "forfeit" for each in seats),
     )

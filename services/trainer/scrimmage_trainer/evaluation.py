@@ -1,69 +1,104 @@
-"""Score a model on fixed seeds, and compare two scores seed by seed."""
+"""Score a model or a scripted player on fixed seeds, against a fixed opponent."""
 
 import asyncio
 from collections.abc import Callable
-from itertools import combinations
-from statistics import fmean
+from contextlib import nullcontext
+from itertools import islice
+from math import sqrt
+from statistics import fmean, stdev
 from typing import NamedTuple
-
-from pydantic import BaseModel
 
 from scrimmage.env_wire import Split
 from scrimmage.errors import ScrimmageError
-from scrimmage.results import EvaluationResult, Gain, Stage, Transcript
+from scrimmage.game_check import evaluation_opponent
+from scrimmage.intervals import wilson_interval
+from scrimmage.results import EvaluationResult, Stage, Transcript
+from scrimmage.scorecards import Measures, Scorecard
+from scrimmage.spec import JobSpec
+from scrimmage.spec.games import BASE, Deal, deals
 from scrimmage_trainer.arena import Arena
-from scrimmage_trainer.episode import Trajectory
+from scrimmage_trainer.episode import Policy, Trajectory
 from scrimmage_trainer.errors import GameError
-from scrimmage_trainer.intervals import paired_difference, wilson_interval
+from scrimmage_trainer.pairing import Model, Pairing, Script
 from scrimmage_trainer.rewards import reward
 from scrimmage_trainer.transcripts import transcribe
 
 SAMPLE_TRANSCRIPTS = 16
+"""Of each game."""
 
 
-class Measures(NamedTuple):
-    win_rate: float
-    invalid_rate: float
-    mean_score: float
-
-
-class Scorecard(BaseModel):
-    summary: EvaluationResult
-    by_seed: dict[int, Measures] = {}
-    """Kept for the test split, to pair with another stage's."""
+class Scored(NamedTuple):
+    seed: int
+    pairing: Pairing
+    trajectory: Trajectory
 
 
 async def evaluate(
-    arena: Arena,
-    model: str,
-    stage: Stage,
-    step: int,
-    held_out: bool,
-    on_progress: Callable[[int], None],
+    arena: Arena, player: str | Script, stage: Stage, step: int, on_progress: Callable[[int], None]
 ) -> tuple[Scorecard, list[Transcript]]:
-    """Every evaluation on a split plays seeds 0, 1, 2... with the same random draws."""
+    """Every evaluation on a split plays each game's seeds 0, 1, 2... with the same random draws.
+
+    `player` is a model's name on the sampler, or a script.
+    """
     spec = arena.spec
     split: Split = "eval" if stage == "train" else "test"
-    temperature = spec.evaluation.temperature
-    temperature = spec.sampling.temperature if temperature is None else temperature
     finished = 0
 
-    async def play(seed: int) -> Trajectory | GameError:
+    async def play(deal: Deal) -> Scored | GameError:
         nonlocal finished
-        played = await arena.play(
-            split, seed, arena.model_policy(model, temperature, (split, seed))
-        )
+        seed, name = deal.number, evaluation_opponent(spec, arena.games[deal.game])
+        pairing = arena.pairing(deal, Model(BASE, spec.model) if name == BASE else Script(name))
+        policy: Policy | Script
+        if isinstance(player, Script):
+            policy = player
+        else:
+            affinity = arena.affinity(deal.game, split, seed)
+            policy = arena.model_policy(player, _temperature(spec), (split, seed), 0, affinity)
+        played = await arena.play(split, seed, policy, pairing)
         finished += 1
         on_progress(finished)
-        return played
+        return played if isinstance(played, GameError) else Scored(seed, pairing, played)
 
-    results = await asyncio.gather(*map(play, range(spec.evaluation.episodes)))
-    played = {seed: each for seed, each in enumerate(results) if isinstance(each, Trajectory)}
-    if not played:
-        raise ScrimmageError(f"No evaluation episode could be played: {results[0]}")
-    games = played.values()
-    wins = sum(each.outcome == "win" for each in games)
-    summary = EvaluationResult(
+    dealt = list(islice(deals(spec.game), spec.evaluation.episodes))
+    async with nullcontext() if isinstance(player, Script) else arena.sampler.holding(player):
+        results = await asyncio.gather(*map(play, dealt))
+    played = {index: each for index, each in enumerate(results) if isinstance(each, Scored)}
+    by_game = {}
+    for game in dict.fromkeys(deal.game for deal in dealt):
+        its = [each for deal, each in zip(dealt, results, strict=True) if deal.game == game]
+        if not (scored := [each for each in its if isinstance(each, Scored)]):
+            raise ScrimmageError(f"No evaluation episode of {game} could be played: {its[0]}")
+        by_game[game] = _summary(arena, stage, step, scored)
+
+    card = Scorecard(summary=_summary(arena, stage, step, list(played.values())))
+    if spec.game.mixture:
+        card.summary.by_game = by_game
+    for index, (_, pairing, each) in played.items() if split == "test" else ():
+        card.by_seed[index] = Measures(each.won, each.invalid_rate, each.score)
+        if spec.game.mixture:
+            card.games[index] = pairing.game
+    transcripts = [
+        transcribe(spec, each.trajectory, stage, step, split, each.seed, each.pairing)
+        for index, each in played.items()
+        if each.seed < SAMPLE_TRANSCRIPTS or index == next(iter(played))
+    ]
+    return card, transcripts
+
+
+def _temperature(spec: JobSpec) -> float:
+    own = spec.evaluation.temperature
+    return spec.sampling.temperature if own is None else own
+
+
+def _summary(arena: Arena, stage: Stage, step: int, scored: list[Scored]) -> EvaluationResult:
+    games = [each.trajectory for each in scored]
+    wins = sum(each.won for each in games)
+    rewards = [reward(each, arena.spec.rewards) for each in games]
+    puzzles = {(s.pairing.game, s.trajectory.puzzle) for s in scored if s.trajectory.puzzle}
+    opponents = sorted({each.pairing.opponent.name for each in scored if each.pairing.opponent})
+    # The same game under other options may train on the puzzles that this one holds out.
+    ids = {arena.games[each.pairing.game].id for each in scored}
+    return EvaluationResult(
         stage=stage,
         step=step,
         episodes=len(games),
@@ -71,31 +106,12 @@ async def evaluate(
         win_rate_ci=wilson_interval(wins, len(games)),
         invalid_rate=fmean(each.invalid_rate for each in games),
         mean_score=fmean(each.score for each in games),
-        mean_reward=fmean(reward(each, spec.rewards) for each in games),
-        temperature=temperature,
-        distinct_puzzles=len({each.puzzle for each in games} - {None}) or None,
-        held_out=held_out,
+        mean_reward=fmean(rewards),
+        temperature=_temperature(arena.spec),
+        distinct_puzzles=len(puzzles) or None,
+        held_out=all(game.held_out for game in arena.games.values() if game.id in ids),
+        reward_error=stdev(rewards) / sqrt(len(rewards)) if len(rewards) > 1 else None,
+        opponent=", ".join(opponents) or None,
+        opponent_forfeit_rate=fmean(each.opponent_forfeited for each in games),
+        draw_rate=fmean(each.outcome == "draw" for each in games),
     )
-    by_seed = {
-        seed: Measures(each.outcome == "win", each.invalid_rate, each.score)
-        for seed, each in played.items()
-        if split == "test"
-    }
-    transcripts = [
-        transcribe(spec, played[seed], stage, step, split, seed)
-        for seed in list(played)[:SAMPLE_TRANSCRIPTS]
-    ]
-    return Scorecard(summary=summary, by_seed=by_seed), transcripts
-
-
-def gains(scorecards: list[Scorecard]) -> dict[str, Gain]:
-    """Each stage on the test split over each earlier one."""
-    found = {}
-    for before, after in combinations((card for card in scorecards if card.by_seed), 2):
-        if seeds := before.by_seed.keys() & after.by_seed.keys():
-            differences = {
-                name: paired_difference([after.by_seed[s][i] - before.by_seed[s][i] for s in seeds])
-                for i, name in enumerate(Measures._fields)
-            }
-            found[f"{after.summary.stage}_over_{before.summary.stage}"] = Gain(**differences)
-    return found

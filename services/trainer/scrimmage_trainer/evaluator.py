@@ -5,14 +5,18 @@ from concurrent.futures import Future
 
 from scrimmage.events import Evaluated
 from scrimmage.results import Stage, Transcript
+from scrimmage.scorecards import Scorecard
 from scrimmage_trainer.arena import Arena
 from scrimmage_trainer.attempt import Attempt
 from scrimmage_trainer.background import Background
-from scrimmage_trainer.checkpoint import RunState
-from scrimmage_trainer.evaluation import Scorecard, evaluate
+from scrimmage_trainer.diagnosis import diagnose_overfitting
+from scrimmage_trainer.evaluation import evaluate
+from scrimmage_trainer.pairing import Script
+from scrimmage_trainer.run_state import RunState
 from scrimmage_trainer.snapshot import Publisher, Snapshot
 
 PHASES: dict[Stage, str] = {
+    "script": "Evaluating the scripted player",
     "base": "Evaluating the base model",
     "warm_start": "Evaluating the warm start",
     "train": "Evaluating progress",
@@ -30,14 +34,12 @@ class Evaluator:
         background: Background,
         publisher: Publisher,
         state: RunState,
-        held_out: bool,
     ) -> None:
         self._arena = arena
         self._attempt = attempt
         self._background = background
         self._publisher = publisher
         self._state = state
-        self._held_out = held_out
         self._running: list[Future[tuple[Scorecard, list[Transcript]]]] = []
         self.snapshots: dict[int, Snapshot] = {}
         """The best so far, and those that are owed an evaluation."""
@@ -45,7 +47,7 @@ class Evaluator:
 
     @property
     def steps_in_use(self) -> set[int]:
-        return {step for stage, step in self._state.owed if stage != "base"}
+        return {step for stage, step in self._state.owed if stage not in ("script", "base")}
 
     def resume(self, snapshots: dict[int, Snapshot]) -> None:
         self.snapshots = dict(snapshots)
@@ -73,16 +75,23 @@ class Evaluator:
             self._attempt.save_transcripts(transcripts)
             self._attempt.emit(Evaluated(evaluation=scorecard.summary))
             logger.info("Evaluated: %s", scorecard.summary)
+            if scorecard.summary.stage == "train":
+                for found in diagnose_overfitting(self._state.progress, self._state.rewards):
+                    self._attempt.warn(*found)
         wanted = {self._state.best_step, *self.steps_in_use}
         self.snapshots = {step: each for step, each in self.snapshots.items() if step in wanted}
 
     def _launch(self, stage: Stage, step: int) -> None:
         spec = self._arena.spec
-        model = spec.model if stage == "base" else self._publisher.publish(self.snapshots[step])
+        player: str | Script = spec.model
+        if stage == "script":
+            player = Script(str(spec.evaluation.script))
+        elif stage != "base":
+            player = self._publisher.publish(self.snapshots[step])
 
         def report(done: int) -> None:
             self._attempt.progress(PHASES[stage], done, spec.evaluation.episodes)
 
         report(0)
-        work = evaluate(self._arena, model, stage, step, self._held_out, report)
+        work = evaluate(self._arena, player, stage, step, report)
         self._running.append(self._background.start(work))

@@ -6,25 +6,26 @@ from importlib.metadata import version
 
 from scrimmage.events import Started
 from scrimmage.results import Result
+from scrimmage.run_folder import write_atomically
+from scrimmage.scorecards import SCORECARDS, SCORECARDS_FILE, gains
 from scrimmage_trainer.arena import Arena
 from scrimmage_trainer.attempt import Attempt
 from scrimmage_trainer.background import Background
 from scrimmage_trainer.bridge import SAMPLER_ALTERNATIVES, Learner
-from scrimmage_trainer.checkpoint import Checkpoint, RunState, latest_checkpoint
+from scrimmage_trainer.checkpoint import Checkpoint, latest_checkpoint
+from scrimmage_trainer.diagnosis import diagnose_gap
 from scrimmage_trainer.errors import OutageError, StopRequestedError
-from scrimmage_trainer.evaluation import gains
 from scrimmage_trainer.evaluator import Evaluator
-from scrimmage_trainer.groups import Group, GroupQueue, NothingLeftToLearnError
+from scrimmage_trainer.groups import Group, GroupQueue
 from scrimmage_trainer.rewards import advantages
+from scrimmage_trainer.run_state import RunState
 from scrimmage_trainer.samples import Sample, Update
 from scrimmage_trainer.snapshot import Publisher, Snapshot
 from scrimmage_trainer.step_report import add_to_totals, step_event
 from scrimmage_trainer.transcripts import transcribe
 from scrimmage_trainer.venue import Venue
-from scrimmage_trainer.warm_start import scripted_games, warm_start
-
-# Well above what bfloat16 rounding causes.
-SUSPICIOUS_LOGPROB_GAP = 0.1
+from scrimmage_trainer.warm_start import lessons, warm_start
+from scrimmage_trainer.watch import NothingLeftToLearnError
 
 logger = logging.getLogger(__name__)
 
@@ -41,17 +42,16 @@ class JobRun:
     ) -> None:
         self._spec = arena.spec
         self._arena = arena
-        self._game = game = venue.game
         self._learner = learner
         self._attempt = attempt
         self._background = background
         self._publisher = publisher
         self._resumed = latest_checkpoint(attempt.run)
         self._state = self._resumed.state if self._resumed else RunState()
-        self._evaluator = Evaluator(
-            arena, attempt, background, publisher, self._state, game.held_out
-        )
+        self._evaluator = Evaluator(arena, attempt, background, publisher, self._state)
         self._current: Snapshot
+        self._pool: dict[int, Snapshot] = {}
+        """Earlier versions that are opponents, by step."""
         self._queue: GroupQueue
         self._groups: list[Group] = []
         self._step_began = self._update_began = 0.0
@@ -69,27 +69,36 @@ class JobRun:
             self._save_checkpoint()
             raise
 
+    @property
+    def _has_head_start(self) -> bool:
+        """Whether RL starts from anything but the base model."""
+        run = self._attempt.run
+        taught = self._spec.warm_start.episodes or run.warm_start_file.exists()
+        return bool(taught or run.initial_adapter.exists())
+
     def _begin(self) -> None:
-        spec = self._spec
-        self._evaluator.start("base")
-        inherited = self._attempt.run.initial_adapter
-        if inherited.exists():
-            self._learner.load_adapter(Snapshot.read(inherited, 0))
-        if spec.warm_start.episodes:
-            script = spec.warm_start.script or self._game.scripts[0]
-            games = self._background.run(scripted_games(self._arena, script))
+        spec, run = self._spec, self._attempt.run
+        if spec.evaluation.script:
+            self._evaluator.start("script")
+        if spec.evaluation.base:
+            self._evaluator.start("base")
+        if run.initial_adapter.exists():
+            self._learner.load_adapter(Snapshot.read(run.initial_adapter, 0))
+        if games := self._background.run(lessons(self._arena, self._attempt)):
             warm_start(self._arena, self._learner, self._attempt, games)
         self._state.next_group = spec.warm_start.episodes
         self._current = self._learner.snapshot(0)
-        if spec.warm_start.episodes or inherited.exists():
+        if self._has_head_start and spec.training.steps:
             self._evaluator.start("warm_start", self._current)
             # RL has to beat its starting point to be delivered.
             self._evaluator.start("train", self._current)
+        if self._has_head_start:
             self._save_checkpoint()
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         logger.info("Resuming from step %d", self._state.step)
         self._current = checkpoint.snapshots[self._state.step]
+        self._pool = dict(checkpoint.snapshots)
         self._learner.load_adapter(self._current)
         self._learner.load_optimizer(checkpoint.optimizer)
         self._evaluator.resume(checkpoint.snapshots)
@@ -116,6 +125,9 @@ class JobRun:
             self._background.run(self._queue.close())
 
     def _next_samples(self) -> list[Sample]:
+        patience = self._spec.evaluation.patience
+        if patience and self._state.evaluations_without_gain >= patience:
+            raise NothingLeftToLearnError("no_improvement")
         self._groups = self._background.run(self._queue.next_step())
         self._update_began = time.monotonic()
         return [
@@ -147,8 +159,12 @@ class JobRun:
             self._save_checkpoint()
 
     def _publish(self) -> None:
+        step = self._current.step
+        known = self._pool | {step: self._current}
+        self._pool = {each: known[each] for each in self._spec.opponent.pool_at(step)}
         name = self._publisher.publish(self._current)
-        sampling = self._background.run(self._queue.use(name, self._current.step))
+        pool = {each: self._publisher.publish(member) for each, member in self._pool.items()}
+        sampling = self._background.run(self._queue.use(name, step, pool))
         self._publisher.keep_only(sampling | self._evaluator.steps_in_use)
 
     def _report_step(self, update: Update, updated: float) -> None:
@@ -161,6 +177,7 @@ class JobRun:
         self._step_began = now
         event = step_event(spec, step, self._groups, update, seconds, self._state.totals)
         self._attempt.emit(event)
+        self._state.rewards[step] = event.reward
         logger.info(
             "Step %d/%d: reward %.3f, wins %.0f%%, invalid %.0f%%, entropy %.2f, %.1f s",
             *(step, event.steps, event.reward, 100 * event.win_rate, 100 * event.invalid_rate),
@@ -169,30 +186,30 @@ class JobRun:
         group = next(group for group in self._groups if group.teaches)
         self._attempt.save_transcripts(
             [
-                transcribe(spec, each, "rollout", step, "train", group.seed)
+                transcribe(spec, each, "rollout", step, "train", group.seed, group.pairing)
                 for each in group.trajectories
             ]
         )
-        if (update.logprob_gap or 0) > SUSPICIOUS_LOGPROB_GAP:
-            self._attempt.warn(
-                "sampler_gap",
-                f"With equal weights, the sampler's log-probabilities are {update.logprob_gap:.2f} "
-                "from the trainer's. Start it with `python -m scrimmage_vllm`, unquantised.",
-            )
+        for found in diagnose_gap(update.logprob_gap):
+            self._attempt.warn(*found)
 
     def _finish(self) -> None:
         state, evaluator = self._state, self._evaluator
         evaluator.collect(wait=True)
-        evaluator.start("train", self._current)
-        evaluator.collect(wait=True)
+        if self._spec.training.steps:
+            evaluator.start("train", self._current)
+            evaluator.collect(wait=True)
         best = self._current if state.best_step is None else evaluator.snapshots[state.best_step]
         self._publisher.keep_only({best.step})
-        evaluator.start("final", best)
-        evaluator.collect(wait=True)
+        if self._spec.training.steps or self._has_head_start or not self._spec.evaluation.base:
+            evaluator.start("final", best)  # otherwise it is the base model, which has its score
+            evaluator.collect(wait=True)
+        scorecards = SCORECARDS.dump_json(state.scorecards).decode()
+        write_atomically(self._attempt.folder.path / SCORECARDS_FILE, scorecards)
         libraries = ("scrimmage", "torch", "transformers", "trl", "peft")
         result = Result(
             model=self._spec.model,
-            game=self._spec.game.id,
+            game=self._spec.game.label,
             steps=state.step,
             best_step=best.step,
             stop_reason=state.stop_reason or "completed",
@@ -204,6 +221,6 @@ class JobRun:
         self._attempt.deliver(best, result)
 
     def _save_checkpoint(self) -> None:
-        snapshots = self._evaluator.snapshots | {self._state.step: self._current}
+        snapshots = self._pool | self._evaluator.snapshots | {self._state.step: self._current}
         optimizer = self._learner.optimizer_state()
         self._attempt.save_checkpoint(Checkpoint(self._state, snapshots, optimizer))

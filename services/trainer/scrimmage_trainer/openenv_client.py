@@ -3,16 +3,16 @@
 import asyncio
 import json
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import aiohttp
 from yarl import URL
 
-from scrimmage.env_wire import GameInfo, Outcome, Position, Split
+from scrimmage.env_wire import Outcome, Position, Split
 from scrimmage.errors import ScrimmageError
-from scrimmage.game_check import openenv_game
+from scrimmage.game_check import Games, openenv_game
 from scrimmage.spec import JobSpec
 from scrimmage_trainer.errors import GameError
 from scrimmage_trainer.retries import TransientError, Warn, raise_if_transient, with_retries
@@ -39,12 +39,12 @@ class OpenEnvClient:
         self._sessions = asyncio.Semaphore(int(os.environ.get("SCRIMMAGE_OPENENV_SESSIONS", 8)))
         self._replays_left = REPLAYED_EPISODES
 
-    async def describe(self) -> GameInfo:
-        return openenv_game(self._spec)
+    async def describe(self) -> Games:
+        return {self._spec.game.id: openenv_game(self._spec)}
 
     @asynccontextmanager
     async def table(
-        self, split: Split, seed: int, script: str | None = None
+        self, game: str, split: Split, seed: int, scripts: Mapping[int, str]
     ) -> AsyncIterator["OpenEnvTable"]:
         # Servers often seed numpy, which takes 32 bits. The job's seed is in the bits above them.
         seed = (seed + (seed >> 32) * 1_000_003 + SEED_OFFSETS[split]) % 2**32

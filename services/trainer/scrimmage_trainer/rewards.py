@@ -20,6 +20,10 @@ def reward(trajectory: Trajectory, weights: Mapping[str, float]) -> float:
 
 
 def _measure(trajectory: Trajectory, name: str) -> float:
+    if name == "win":
+        return float(trajectory.won)
+    if name == "opponent_forfeit":
+        return float(trajectory.opponent_forfeited)
     if name in OUTCOME_REWARDS:
         return float(trajectory.outcome == name)
     if name == "score":

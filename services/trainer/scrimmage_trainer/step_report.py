@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from scrimmage.events import Step, Totals
+from scrimmage.events import GameStep, Step, Totals
 from scrimmage.spec import JobSpec
 from scrimmage_trainer.groups import Group
 from scrimmage_trainer.rewards import reward_parts
@@ -38,11 +38,8 @@ def step_event(
     return Step(
         step=step,
         steps=spec.training.steps,
-        reward=fmean(reward for group in groups for reward in group.rewards),
+        **_summary(groups).model_dump(exclude={"episodes"}),
         reward_parts={name: fmean(each[name] for each in parts) for name in spec.rewards},
-        win_rate=fmean(each.outcome == "win" for each in played),
-        invalid_rate=fmean(each.invalid_rate for each in played),
-        mean_score=fmean(each.score for each in played),
         cut_off_rate=fmean(turn.reply.cut_off for each in played for turn in each.turns),
         loss=update.loss,
         entropy=update.entropy,
@@ -53,4 +50,21 @@ def step_event(
         seconds=sum(seconds_by_phase.values()),
         seconds_by_phase=seconds_by_phase,
         totals=totals,
+        opponent_forfeit_rate=fmean(each.opponent_forfeited for each in played),
+        by_game={
+            game: _summary(its)
+            for game in (spec.game.by_name if spec.game.mixture else ())
+            if (its := [each for each in groups if each.pairing.game == game and each.trajectories])
+        },
+    )
+
+
+def _summary(groups: list[Group]) -> GameStep:
+    played = [each for group in groups for each in group.trajectories]
+    return GameStep(
+        episodes=len(played),
+        reward=fmean(reward for group in groups for reward in group.rewards),
+        win_rate=fmean(each.won for each in played),
+        invalid_rate=fmean(each.invalid_rate for each in played),
+        mean_score=fmean(each.score for each in played),
     )

@@ -6,6 +6,7 @@ from scrimmage.env_wire import Split
 from scrimmage.results import Stage, Transcript, TurnText
 from scrimmage.spec import JobSpec
 from scrimmage_trainer.episode import Trajectory
+from scrimmage_trainer.pairing import Pairing
 from scrimmage_trainer.rewards import reward, reward_parts
 
 
@@ -16,6 +17,7 @@ def transcribe(
     step: int,
     split: Split,
     seed: int,
+    pairing: Pairing,
 ) -> Transcript:
     turns = [
         TurnText(
@@ -24,13 +26,14 @@ def transcribe(
             invalid=turn.invalid,
             cut_off=turn.reply.cut_off,
             signals=turn.signals,
+            reply=turn.text,
         )
         for turn in trajectory.turns
     ]
     return Transcript(
         stage=stage,
         step=step,
-        game=spec.game.id,
+        game=pairing.game,
         split=split,
         seed=seed,
         turns=turns,
@@ -39,4 +42,7 @@ def transcribe(
         score=trajectory.score,
         reward=reward(trajectory, spec.rewards),
         reward_parts=reward_parts(trajectory, spec.rewards),
+        seat=pairing.seat,
+        opponent=pairing.opponent.name if pairing.opponent else None,
+        opponent_forfeited=trajectory.opponent_forfeited,
     )

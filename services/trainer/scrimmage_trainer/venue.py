@@ -1,4 +1,4 @@
-"""The env and what it says of a job's game, known before any model loads."""
+"""The env and what it says of a job's games, known before any model loads."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,8 @@ from typing import Any
 
 import aiohttp
 
-from scrimmage.env_wire import GameInfo
+from scrimmage.env_wire import GameInfo, move_tool
+from scrimmage.game_check import Games
 from scrimmage.spec import JobSpec
 from scrimmage_trainer.arena import Arena, Env
 from scrimmage_trainer.chat import ChatFormat
@@ -14,13 +15,14 @@ from scrimmage_trainer.env_client import EnvClient
 from scrimmage_trainer.openenv_client import OpenEnvClient
 from scrimmage_trainer.retries import Warn
 from scrimmage_trainer.sampler_client import SamplerClient
+from scrimmage_trainer.tool_chat import ToolChatFormat
 
 
 @dataclass(frozen=True)
 class Venue:
     spec: JobSpec
     env: Env
-    game: GameInfo
+    games: Games
 
     def arena(
         self,
@@ -30,8 +32,16 @@ class Venue:
         context_length: int,
         on_turn: Callable[[], None],
     ) -> Arena:
-        chat = ChatFormat(tokenizer, self.spec.sampling.chat_template_kwargs, eos_ids)
-        return Arena(self.spec, self.env, sampler, chat, context_length, on_turn)
+        sampling = self.spec.sampling
+        common = (tokenizer, sampling.chat_template_kwargs, eos_ids, sampling.prompt)
+
+        def chat(game: GameInfo) -> ChatFormat:
+            if sampling.moves == "tool_calls":
+                return ToolChatFormat(*common, game.move_tool or move_tool())
+            return ChatFormat(*common)
+
+        chats = {name: chat(game) for name, game in self.games.items()}
+        return Arena(self.spec, self.env, self.games, sampler, chats, context_length, on_turn)
 
 
 async def open_venue(session: aiohttp.ClientSession, url: str, spec: JobSpec, warn: Warn) -> Venue:

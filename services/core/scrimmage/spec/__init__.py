@@ -1,5 +1,6 @@
 """The job: one description of a training run for YAML, JSON, REST and Python."""
 
+from scrimmage.spec.games import GameSpec, Opponent, WeightedGame
 from scrimmage.spec.job import (
     BUILT_IN_REWARDS,
     DEFAULT_MODEL,
@@ -8,7 +9,7 @@ from scrimmage.spec.job import (
     JobSpec,
     describe_error,
 )
-from scrimmage.spec.play import Evaluation, GameSpec, Sampling, WarmStart
+from scrimmage.spec.play import Evaluation, Sampling, WarmStart
 from scrimmage.spec.section import Section
 from scrimmage.spec.training import MAX_LORA_RANK, Lora, Resources, Training, Vllm
 
@@ -22,11 +23,13 @@ __all__ = [
     "GameSpec",
     "JobSpec",
     "Lora",
+    "Opponent",
     "Resources",
     "Sampling",
     "Section",
     "Training",
     "Vllm",
     "WarmStart",
+    "WeightedGame",
     "describe_error",
 ]

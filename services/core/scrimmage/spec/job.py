@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -14,14 +14,15 @@ from pydantic import (
 
 from scrimmage.errors import JobError, Problem, suggest
 from scrimmage.job_file import read_job_file
-from scrimmage.spec.play import Evaluation, GameSpec, Sampling, WarmStart
+from scrimmage.spec.games import POOL, GameSpec, Opponent, WeightedGame
+from scrimmage.spec.play import Evaluation, Sampling, WarmStart
 from scrimmage.spec.section import Section, refuse_bool
 from scrimmage.spec.training import Reporting, Resources, Training, Vllm
 
 DEFAULT_MODEL = "Qwen/Qwen3-1.7B"
 DEFAULT_REWARDS = {"win": 1.0, "score": 0.3, "invalid": -0.1, "forfeit": -0.1}
 OUTCOME_REWARDS = ("win", "draw", "loss", "forfeit")
-BUILT_IN_REWARDS = (*OUTCOME_REWARDS, "score", "invalid", "cut_off")
+BUILT_IN_REWARDS = (*OUTCOME_REWARDS, "opponent_forfeit", "score", "invalid", "cut_off")
 
 Weight = Annotated[float, Field(ge=-1000, le=1000), BeforeValidator(refuse_bool)]
 
@@ -32,7 +33,8 @@ class JobSpec(Section):
     model: str = Field(default=DEFAULT_MODEL, min_length=1, max_length=500)
     """A Hugging Face model id. `scrimmage train` also takes a folder."""
     game: GameSpec
-    """The game: its id alone, or `id` and `options`."""
+    """The game: its id alone, or `id` and `options`. A list of games is a mixture."""
+    opponent: Opponent = Opponent()
     seed: int = Field(default=0, ge=0, le=2**31 - 1)
     """Decides the training puzzles, the adapter's initial weights and the sampling."""
     priority: int = Field(default=0, ge=-100, le=100)
@@ -49,10 +51,19 @@ class JobSpec(Section):
     resources: Resources = Resources()
     reporting: Reporting = Reporting()
 
-    @field_validator("game", mode="before", json_schema_input_type=str | GameSpec)
+    @field_validator(
+        "game", mode="before", json_schema_input_type=str | GameSpec | list[str | WeightedGame]
+    )
     @classmethod
-    def _expand_game_id(cls, game: object) -> object:
-        return {"id": game} if isinstance(game, str) else game
+    def _expand_game(cls, game: object) -> object:
+        if game == []:
+            raise ValueError("the list is empty. Name at least one game")
+        return {"mixture": game} if isinstance(game, list) else game
+
+    @field_validator("opponent", mode="before", json_schema_input_type=str | Opponent)
+    @classmethod
+    def _expand_opponent(cls, opponent: object) -> object:
+        return {"name": opponent} if isinstance(opponent, str) else opponent
 
     @field_validator("rewards")
     @classmethod
@@ -61,6 +72,11 @@ class JobSpec(Section):
         if not any(merged.values()):
             raise ValueError("every weight is 0, so nothing can be learned. Set win above 0")
         return merged
+
+    @property
+    def opponent_slots(self) -> int:
+        """Adapters that stay on the sampler as opponents, beyond those that the learner uses."""
+        return self.opponent.pool_size if self.opponent.name == POOL else 0
 
     @classmethod
     def parse(cls, data: object) -> Self:
@@ -94,16 +110,17 @@ def describe_error(error: Mapping[str, Any]) -> Problem:
 
 def _suggest_key(path: list[str]) -> str:
     *parents, key = path
+    parents = [each for each in parents if not each.isdecimal()]  # a place in a list
     known = _dotted_keys(JobSpec)
-    for dotted in known:
-        if dotted[-1] == key:
-            return f"Did you mean '{'.'.join(dotted)}'?"
+    if elsewhere := [dotted for dotted in known if dotted[-1] == key]:
+        return f"Did you mean '{'.'.join(min(elsewhere, key=len))}'?"
     return suggest(key, (dotted[-1] for dotted in known if dotted[:-1] == parents))
 
 
 def _dotted_keys(section: type[BaseModel]) -> list[list[str]]:
     keys = [[name] for name in section.model_fields]
     for name, field in section.model_fields.items():
-        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
-            keys += [[name, *inner] for inner in _dotted_keys(field.annotation)]
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, Section):
+                keys += [[name, *inner] for inner in _dotted_keys(kind)]
     return keys

@@ -1,25 +1,12 @@
-"""The parts of a job that say what is played, and how."""
+"""The parts of a job that say how the model plays, and how it is scored."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    JsonValue,
-    StringConstraints,
-    field_validator,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from scrimmage.spec.games import POOL, SELF, Name, OpponentName
 from scrimmage.spec.section import Section, fold_case
-
-
-class GameSpec(Section):
-    id: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
-    """A game's id, as `scrimmage games` lists it."""
-    options: dict[str, JsonValue] = Field(default={}, max_length=32)
-    """The game's own options."""
 
 
 class WarmStart(Section):
@@ -86,3 +73,27 @@ class Evaluation(Section):
     """Episodes in each evaluation. 0 turns evaluation off and delivers the last adapter."""
     temperature: float | None = Field(default=None, ge=0, le=5)
     """0 is greedy. Defaults to `sampling.temperature`."""
+    opponent: OpponentName | None = None
+    """In a game for two: `base` or a script. Defaults to the game's first script, else `base`."""
+    base: bool = True
+    """Whether to score the base model on the test split."""
+    script: Name | None = None
+    """A scripted player to score on the test split too, as a yardstick."""
+    patience: int | None = Field(default=None, ge=1, le=1000)
+    """Stop early after this many evaluations in a row that don't beat the best."""
+
+    @field_validator("opponent")
+    @classmethod
+    def _fixed_opponent(cls, name: str | None) -> str | None:
+        if name in (SELF, POOL):
+            raise ValueError(
+                f"`{name}` changes as the model learns, so scores against it can't be compared. "
+                "Use `base` or a scripted player"
+            )
+        return name
+
+    @model_validator(mode="after")
+    def _needs_episodes(self) -> Self:
+        if not self.episodes and (self.patience or self.script):
+            raise ValueError("patience and script need evaluations. Set episodes above 0")
+        return self

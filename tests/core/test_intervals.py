@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from scrimmage_trainer.intervals import paired_difference, wilson_interval
+from scrimmage.intervals import paired_difference, wilson_interval
 
 
 def test_wilson_matches_published_values():

@@ -1,0 +1,98 @@
+"""The parts of a job that say which games are played, and against whom."""
+
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, StringConstraints, model_validator
+
+from scrimmage.spec.section import Section, fold_case
+
+SELF, BASE, POOL = MODEL_OPPONENTS = ("self", "base", "pool")
+MIXTURE = "mixture"
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+
+
+def _fold_model_opponent(name: object) -> object:
+    return fold_case(name) if fold_case(name) in MODEL_OPPONENTS else name
+
+
+OpponentName = Annotated[Name, BeforeValidator(_fold_model_opponent)]
+
+
+class _Game(Section):
+    id: Name
+    """A game's id, as `scrimmage games` lists it."""
+    options: dict[str, JsonValue] = Field(default={}, max_length=32)
+    """The game's own options."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_id(cls, data: Any) -> Any:
+        return {"id": data} if isinstance(data, str) else data
+
+
+class WeightedGame(_Game):
+    weight: float = Field(default=1.0, ge=0.001, le=1000)
+    """The game's share of the groups and of the evaluation episodes, relative to the others'."""
+
+
+class GameSpec(_Game):
+    mixture: list[WeightedGame] = Field(default=[], max_length=16, exclude_if=lambda v: not v)
+    """Several games, which `game` may also list directly. `id` is then `mixture`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_mixture(cls, data: Any) -> Any:
+        return {"id": MIXTURE, **data} if isinstance(data, Mapping) and data.get(MIXTURE) else data
+
+    @model_validator(mode="after")
+    def _one_or_several(self) -> Self:
+        if self.mixture and (self.id != MIXTURE or self.options):
+            raise ValueError("a mixture has no id or options of its own. Give them to its games")
+        return self
+
+    @property
+    def by_name(self) -> dict[str, WeightedGame]:
+        """Each game, under the name that reports use: its id, or `wordle#2` for a repeat."""
+        games = self.mixture or [WeightedGame(id=self.id, options=self.options)]
+        named = {}
+        for index, game in enumerate(games):
+            earlier = sum(each.id == game.id for each in games[:index])
+            named[f"{game.id}#{earlier + 1}" if earlier else game.id] = game
+        return named
+
+    @property
+    def label(self) -> str:
+        return " + ".join(self.by_name)
+
+
+class Opponent(Section):
+    name: OpponentName = SELF
+    """Who the model trains against in a game for two: `self`, `base`, `pool` or a script."""
+    pool_size: int = Field(default=4, ge=1, le=32)
+    """Earlier versions in the pool. The oldest makes way for a new one."""
+    pool_every: int = Field(default=10, ge=1, le=1_000_000)
+    """Steps between the versions that join the pool."""
+
+    def pool_at(self, step: int) -> Sequence[int]:
+        """The steps of the versions that are in the pool."""
+        return range(0, step + 1, self.pool_every)[-self.pool_size :] if self.name == POOL else ()
+
+
+class Deal(NamedTuple):
+    game: str
+    number: int
+    """How often this game has come up before. Its seed and the model's seat follow from this."""
+
+
+def deals(games: GameSpec) -> Iterator[Deal]:
+    """The games in turn, for ever, so evenly spread that any stretch is close to the weights."""
+
+    def turns(name: str, weight: float) -> Iterator[tuple[float, Deal]]:
+        return (((number + 0.5) / weight, Deal(name, number)) for number in count())
+
+    streams = [turns(name, game.weight) for name, game in games.by_name.items()]
+    return (deal for _, deal in heapq.merge(*streams, key=lambda turn: turn[0]))

@@ -1,0 +1,133 @@
+"""Notice the usual ways in which a run goes wrong, and name the setting to change."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from math import hypot
+from statistics import fmean
+from typing import NamedTuple
+
+from scrimmage.results import EvaluationResult
+from scrimmage_trainer.episode import Trajectory, Turn
+from scrimmage_trainer.rewards import is_tie
+
+WINDOW = 16
+"""Groups of one game that are judged together. Fewer would let bad luck raise a warning."""
+TIED_SHARE = 0.75
+COLLAPSED_SHARE = 0.8
+CUT_OFF_SHARE = 0.25
+SUSPICIOUS_LOGPROB_GAP = 0.1
+"""Well above what bfloat16 rounding causes."""
+TREND_STEPS = 5
+
+
+class Diagnosis(NamedTuple):
+    code: str
+    message: str
+
+
+class Played(NamedTuple):
+    """A group's episodes and their rewards."""
+
+    episodes: Sequence[Trajectory]
+    rewards: Sequence[float]
+
+    @property
+    def held(self) -> bool:
+        """Won or drawn throughout. A tie on that is no fault: there may be nothing better."""
+        return all(each.won or each.outcome == "draw" for each in self.episodes)
+
+
+def diagnose_groups(game: str, groups: Sequence[Played]) -> Iterator[Diagnosis]:
+    """Judges groups and not steps, since a run whose groups all tie takes no steps."""
+    episodes = [each for group in groups for each in group.episodes]
+    turns = [turn for each in episodes for turn in each.turns]
+    lately = f"in the last {len(groups)} groups of {game}"
+
+    tied = [group for group in groups if is_tie(group.rewards) and not group.held]
+    if len(tied) >= TIED_SHARE * len(groups):
+        yield Diagnosis(
+            "tied_groups",
+            f"Every episode earned the same reward, short of a win, in {len(tied)} of the last "
+            f"{len(groups)} groups of {game}. Such groups teach nothing. {cure_for_ties(tied)}",
+        )
+
+    [(move, count)] = Counter(map(_said, turns)).most_common(1)
+    if count >= COLLAPSED_SHARE * len(turns) and 2 * sum(each.held for each in groups) < len(
+        groups
+    ):
+        yield Diagnosis(
+            "collapse",
+            f"The model has collapsed onto one move: {move[:60]!r} was {count / len(turns):.0%} of "
+            f"its moves {lately}. Lower training.learning_rate, or raise warm_start.episodes or "
+            "sampling.temperature.",
+        )
+
+    # A reply that runs on after a good move costs only time.
+    if (share := fmean(turn.reply.cut_off and turn.invalid for turn in turns)) >= CUT_OFF_SHARE:
+        yield Diagnosis(
+            "cut_off",
+            f"The token limit cut off {share:.0%} of the replies before a valid move, {lately}. "
+            "Raise sampling.max_tokens_per_turn, turn thinking off in "
+            "sampling.chat_template_kwargs, or teach short moves with warm_start.episodes.",
+        )
+
+    if (share := fmean(each.out_of_tokens for each in episodes)) >= CUT_OFF_SHARE:
+        yield Diagnosis(
+            "out_of_tokens",
+            f"{share:.0%} of the episodes ran out of tokens and were forfeited, {lately}. Raise "
+            "sampling.max_tokens_per_episode or the sampler's context length, or lower "
+            "sampling.max_tokens_per_turn.",
+        )
+
+
+def cure_for_ties(groups: Sequence[Played]) -> str:
+    episodes = [each for group in groups for each in group.episodes]
+    turns = [turn for each in episodes for turn in each.turns]
+    if 2 * sum(turn.invalid for turn in turns) > len(turns):
+        cure = "Most moves are invalid: raise warm_start.episodes to teach the format"
+        if 2 * sum(turn.reply.cut_off for turn in turns) > len(turns):
+            return f"{cure}, or sampling.max_tokens_per_turn, which cuts most replies off."
+        return f"{cure}."
+    if 2 * sum(each.opponent_forfeited for each in episodes) > len(episodes):
+        return "The opponent forfeits most games: set opponent to one that can play."
+    if all(len({tuple(each.ids) for each in group.episodes}) == 1 for group in groups):
+        return (
+            "The model always plays the same moves: raise sampling.temperature, or lower "
+            "training.learning_rate."
+        )
+    return "Weigh one of the game's signals in rewards, or make the game easier in game.options."
+
+
+def diagnose_gap(logprob_gap: float | None) -> Iterator[Diagnosis]:
+    if logprob_gap is not None and logprob_gap > SUSPICIOUS_LOGPROB_GAP:
+        yield Diagnosis(
+            "sampler_gap",
+            f"With equal weights, the sampler's log-probabilities are {logprob_gap:.2f} from the "
+            "trainer's. Start it with `python -m scrimmage_vllm`, unquantised.",
+        )
+
+
+def diagnose_overfitting(
+    evaluations: Sequence[EvaluationResult], rewards: Mapping[int, float]
+) -> Iterator[Diagnosis]:
+    """Takes the evaluations on the eval split, oldest first, and each step's training reward."""
+    best, last = max(evaluations, key=lambda each: each.mean_reward), evaluations[-1]
+    if best.reward_error is None or last.reward_error is None:
+        return
+    fell = best.mean_reward - last.mean_reward > 2 * hypot(best.reward_error, last.reward_error)
+    since = [rewards[step] for step in range(best.step + 1, last.step + 1) if step in rewards]
+    if fell and (width := min(TREND_STEPS, len(since) // 2)):
+        then, now = fmean(since[:width]), fmean(since[-width:])
+        if now > then:
+            yield Diagnosis(
+                "overfitting",
+                f"From step {best.step} to step {last.step} the training reward rose from "
+                f"{then:.2f} to {now:.2f}, while the evaluation's fell from {best.mean_reward:.2f} "
+                f"to {last.mean_reward:.2f}. The model is fitting its training puzzles or its "
+                "opponent. Set evaluation.patience to stop early, widen game.options, or in a "
+                "game for two set opponent to pool.",
+            )
+
+
+def _said(turn: Turn) -> str:
+    return (turn.move or turn.text or "").strip()

@@ -1,0 +1,60 @@
+"""Who plays an episode, at which game and in which seat."""
+
+from dataclasses import dataclass
+
+from scrimmage.env_wire import Position
+from scrimmage.errors import ScrimmageError
+from scrimmage_trainer.episode import Format, Player, Reply
+
+
+@dataclass(frozen=True)
+class Script:
+    """One of the game's scripted players."""
+
+    name: str
+    imitated: bool = False
+    """Whether its moves are wanted as the model's tokens. If not, it needs no model."""
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    """For people: `self`, `base` or `step 20`."""
+    served_as: str
+    """Its name on the sampler."""
+
+
+@dataclass(frozen=True)
+class Pairing:
+    game: str
+    seat: int = 0
+    opponent: Script | Model | None = None
+
+
+class Untokenised:
+    """The format of a player who is no model, and so has no context to fill."""
+
+    def opening(self, observation: str) -> list[int]:
+        return []
+
+    def continuation(self, reply: list[int], observation: str) -> list[int]:
+        return []
+
+    def encode_reply(self, move: str) -> list[int]:
+        return list(move.encode())
+
+    def decode_reply(self, reply: list[int]) -> str:
+        return bytes(reply).decode()
+
+    def move_in(self, text: str) -> str:
+        return text
+
+
+def scripted_player(chat: Format, context_length: float) -> Player:
+    async def policy(prompt: list[int], position: Position) -> Reply | None:
+        if position.scripted_move is None:
+            raise ScrimmageError("The game lists a scripted player that gives no move.")
+        ids = chat.encode_reply(position.scripted_move)
+        return Reply(ids, [0.0] * len(ids)) if len(prompt) + len(ids) <= context_length else None
+
+    return Player(policy, chat)

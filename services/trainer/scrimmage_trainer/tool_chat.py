@@ -1,0 +1,87 @@
+"""Moves as calls of the game's tool, and observations as its results."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from os.path import commonprefix
+from typing import Any
+
+from scrimmage.errors import ScrimmageError
+from scrimmage_trainer.chat import ANSWERED, ASKED, NEXT, REPLY, THINK, ChatFormat
+
+_CALL_ID = "call00001"  # Mistral's templates insist on nine letters or digits
+
+
+class ToolChatFormat(ChatFormat):
+    """Each family of models has a syntax of its own for calls, so that too is read from the
+    template. A call is well formed if it is written as the template writes one, whitespace aside.
+    """
+
+    def __init__(
+        self,
+        tokenizer: Any,
+        variables: Mapping[str, object],
+        eos_ids: Iterable[int],
+        prompt: str | None,
+        tool: Mapping[str, Any],
+    ) -> None:
+        super().__init__(tokenizer, {**variables, "tools": [tool]}, eos_ids, prompt)
+        self._name: str = tool["function"]["name"]
+        self._argument: str = next(iter(tool["function"]["parameters"]["properties"]))
+        result = {"role": "tool", "name": self._name, "tool_call_id": _CALL_ID, "content": NEXT}
+        after_move = self._render(ASKED, self._call(REPLY), result).partition(REPLY)[2]
+        stops = map(re.escape, tokenizer.convert_ids_to_tokens(self.stop_ids))
+        end_of_turn = re.search("|".join(stops), after_move.partition(NEXT)[0])
+        if not (end_of_turn and NEXT in after_move and self._name in self._opening):
+            raise ScrimmageError(
+                "The model's chat template has no tools, so it can't move by calling one. Set "
+                "sampling.moves to text, or use a model such as Qwen/Qwen3-1.7B."
+            )
+        self._closing = self._encode(end_of_turn[0])
+        self._next_turn = after_move[end_of_turn.end() :]
+
+        called = self._render(ASKED, self._call(f'{REPLY}"'), prompting=False)
+        answered = self._render(ASKED, ANSWERED, prompting=False)
+        header = commonprefix([called, answered])  # noqa: RUF071
+        before, _, after = called.removeprefix(header).partition(REPLY)
+        self._escapes = after.startswith('\\"')
+        self._before, self._after = before, after_move[: end_of_turn.start()]
+        value = r'((?:[^"\\]|\\.)*)' if self._escapes else "(.*?)"
+        self._syntax = re.compile(_loosely(before) + value + _loosely(self._after), re.DOTALL)
+
+    def continuation(self, reply: list[int], observation: str) -> list[int]:
+        # The game only saw an empty move, so its own complaint would mislead.
+        if self.move_in(self.decode_reply(reply)) is None:
+            observation = f"Move by calling the tool {self._name}.\n{observation}"
+        return super().continuation(reply, observation)
+
+    def encode_reply(self, move: str) -> list[int]:
+        thought = "\n</think>\n\n" if self._opens_thinking else ""
+        value = json.dumps(move, ensure_ascii=False)[1:-1] if self._escapes else move
+        return self._fill(thought + self._before + NEXT + self._after, value) + self._closing
+
+    def decode_reply(self, reply: list[int]) -> str:
+        """Special tokens are kept, as some models mark a call with them."""
+        words = reply[:-1] if reply[-1] in self.stop_ids else reply
+        return (THINK if self._opens_thinking else "") + str(self._tokenizer.decode(words))
+
+    def move_in(self, text: str) -> str | None:
+        """The argument of the last call that is outside any thought."""
+        said = text.rpartition("</think>")[2].partition(THINK)[0]
+        if values := self._syntax.findall(said):
+            with suppress(ValueError):
+                move: str = json.loads(f'"{values[-1]}"') if self._escapes else values[-1].strip()
+                move.encode()  # JSON can spell half a surrogate pair, which isn't text
+                return move
+        return None
+
+    def _call(self, move: str) -> dict[str, object]:
+        function = {"name": self._name, "arguments": {self._argument: move}}
+        call = {"id": _CALL_ID, "type": "function", "function": function}
+        return {"role": "assistant", "content": "", "tool_calls": [call]}
+
+
+def _loosely(markup: str) -> str:
+    pieces = re.findall(r"\w+|\S", markup)
+    return r"\s*".join(r"\w+" if each == _CALL_ID else re.escape(each) for each in pieces)

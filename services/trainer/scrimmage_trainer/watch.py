@@ -1,0 +1,75 @@
+"""Watch the groups as they come in: warn of what is going wrong, and end a run that can't learn."""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+
+from scrimmage.errors import ScrimmageError
+from scrimmage.results import StopReason
+from scrimmage_trainer.diagnosis import WINDOW, Played, cure_for_ties, diagnose_groups
+from scrimmage_trainer.episode import Trajectory
+from scrimmage_trainer.errors import GameError
+from scrimmage_trainer.retries import Warn
+from scrimmage_trainer.rewards import is_tie
+
+MAX_BROKEN_GROUPS = 16
+
+
+class NothingLeftToLearnError(Exception):
+    def __init__(self, reason: StopReason) -> None:
+        super().__init__(reason)
+        self.reason: StopReason = reason
+
+
+class GroupWatch:
+    def __init__(self, max_tied_groups: int, warn: Warn) -> None:
+        self._max_tied_groups = max_tied_groups
+        self._warn = warn
+        self._recent: dict[str, deque[Played]] = defaultdict(lambda: deque(maxlen=WINDOW))
+        # By game, so that a mixture doesn't quietly go on without one of its games.
+        self._broken_in_a_row: dict[str, int] = defaultdict(int)
+        self._tied = self._tied_and_held = self._tied_and_won = 0
+
+    def see(
+        self,
+        game: str,
+        episodes: Sequence[Trajectory],
+        rewards: Sequence[float],
+        faults: Sequence[GameError],
+    ) -> None:
+        self._broken_in_a_row[game] = self._broken_in_a_row[game] + 1 if len(rewards) < 2 else 0
+        if self._broken_in_a_row[game] >= MAX_BROKEN_GROUPS:
+            cause = faults[0] if faults else "the opponent ends them before the model has moved"
+            raise ScrimmageError(
+                f"{MAX_BROKEN_GROUPS} groups of {game} in a row couldn't be played: {cause}"
+            )
+        if faults:
+            self._warn("game_error", f"An episode was dropped, not scored: {faults[0]}")
+        if self._broken_in_a_row[game]:
+            return
+        group, recent = Played(episodes, rewards), self._recent[game]
+        recent.append(group)
+        for found in diagnose_groups(game, recent) if len(recent) == WINDOW else ():
+            self._warn(*found)
+        if is_tie(rewards):
+            self._count_tie(group)
+        else:
+            self._tied = self._tied_and_held = self._tied_and_won = 0
+
+    def _count_tie(self, group: Played) -> None:
+        self._tied += 1
+        self._tied_and_held += group.held
+        self._tied_and_won += all(each.won for each in group.episodes)
+        ties, limit = self._tied, self._max_tied_groups
+        if 2 * self._tied_and_held >= ties:
+            if ties >= limit:
+                raise NothingLeftToLearnError(
+                    "solved" if self._tied_and_won == ties else "converged"
+                )
+        elif ties >= limit // 2:
+            message = (
+                f"In {ties} groups in a row every episode earned the same reward, mostly without "
+                f"a win, so there is nothing to learn from. {cure_for_ties([group])}"
+            )
+            if ties >= limit:
+                raise ScrimmageError(message)
+            self._warn("tied_groups", message)
