@@ -29,7 +29,7 @@ def test_every_route_but_health_and_metrics_needs_a_key(service, header, caplog)
 def test_another_owners_job_looks_like_no_job_on_every_route(service):
     job_id = service.submit("ada")
     own_routes = [route for route in routes(service, job_id) if job_id in route[1]]
-    assert len(own_routes) == 10
+    assert len(own_routes) == 11
     for method, path in own_routes:
         assert service.http.request(method, path, headers=bearer("bo")).status_code == 404, path
     assert service.job(job_id)["status"] == "queued"

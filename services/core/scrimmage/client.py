@@ -15,17 +15,19 @@ from httpx_sse import EventSource
 from pydantic import BaseModel
 
 from scrimmage.connection import Connection, ServiceError, Unavailable, retrying
-from scrimmage.env_wire import GameInfo, Outcome
+from scrimmage.env_wire import GameInfo, Outcome, Split
 from scrimmage.errors import JobError, Problem, ScrimmageError
 from scrimmage.events import EVENT, Event, Finished, Started, Step
 from scrimmage.job_wire import (
     ATTEMPT_HEADER,
+    JOB_ID,
     NEXT_OFFSET_HEADER,
     Artifact,
     EventPage,
     Job,
     ModelInfo,
     Page,
+    Series,
     Status,
 )
 from scrimmage.results import Transcript
@@ -35,6 +37,7 @@ __all__ = ["Client", "ServiceError", "Unavailable"]
 
 Model = TypeVar("Model", bound=BaseModel)
 
+DELIVERED = r"(adapter|model)/.+|job\.json|result\.json"
 POLL_SECONDS = 0.5
 FOLLOW_PATIENCE = 600.0
 """How long an outage may last before waiting for a job, or following one, gives up."""
@@ -119,6 +122,10 @@ class Client:
                 counted.append(event)
         return counted
 
+    def series(self, job_id: str) -> Series:
+        """The same curves in a few hundred points at most, however long the job is."""
+        return self._ask(Series, "GET", _path(job_id, "series"))
+
     def follow(self, job_id: str) -> Iterator[Event]:
         """Every event, live, until the job ends. None is missed or repeated across an outage."""
         path, headers = _path(job_id, "events"), {"Accept": "text/event-stream"}
@@ -152,17 +159,21 @@ class Client:
         *,
         stage: str | None = None,
         step: int | None = None,
+        split: Split | None = None,
         outcome: Outcome | None = None,
+        seed: int | None = None,
+        game: str | None = None,
     ) -> Iterator[Transcript]:
         """The transcripts that the trainer kept, latest step first."""
-        path = _path(job_id, "episodes")
-        return self._pages(Page[Transcript], path, stage=stage, step=step, outcome=outcome)
+        where = {"stage": stage, "step": step, "split": split}
+        which = {"outcome": outcome, "seed": seed, "game": game}
+        return self._pages(Page[Transcript], _path(job_id, "episodes"), limit=100, **where, **which)
 
     def artifacts(self, job_id: str) -> Iterator[Artifact]:
         return self._pages(Page[Artifact], _path(job_id, "artifacts"))
 
     def download(self, job_id: str, folder: str | Path, *, everything: bool = False) -> list[Path]:
-        """Save `adapter/`, `result.json` and `job.json`, or else the whole run folder."""
+        """Save `adapter/` or `model/`, `result.json` and `job.json`, or else the whole folder."""
         job, folder = self.show(job_id), Path(folder)
         if job.status != "succeeded" and not everything:
             raise ScrimmageError(
@@ -172,7 +183,7 @@ class Client:
         paths = [
             artifact.path
             for artifact in self.artifacts(job_id)
-            if everything or re.fullmatch(r"adapter/.+|job\.json|result\.json", artifact.path)
+            if everything or re.fullmatch(DELIVERED, artifact.path)
         ]
         if any({"", ".."} & set(path.split("/")) for path in paths):
             raise ScrimmageError("The service listed a file outside the job's folder.")
@@ -253,7 +264,7 @@ class Client:
 
 
 def _path(job_id: str, *rest: str) -> str:
-    if not re.fullmatch(r"job-[0-9a-f]{12}", job_id):
+    if not re.fullmatch(JOB_ID, job_id):
         message = f"'{job_id[:100]}' isn't a job's id. `scrimmage jobs` lists yours."
         raise ServiceError(message, "not_found")
     return "/".join(["/v1/jobs", job_id, *rest])
@@ -264,7 +275,7 @@ def _refuse_other_run(folder: Path, job_id: str) -> None:
     try:
         ours = json.loads((folder / "job.json").read_bytes())["id"] == job_id
     except FileNotFoundError:
-        ours = not (folder / "adapter").exists() and not (folder / "result.json").exists()
+        ours = not any((folder / name).exists() for name in ("adapter", "model", "result.json"))
     except (OSError, ValueError, LookupError, TypeError):
         ours = False
     if not ours:

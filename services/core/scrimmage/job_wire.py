@@ -6,13 +6,14 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from scrimmage.events import Event
-from scrimmage.results import Result
+from scrimmage.events import Event, Progress, Step, Warned
+from scrimmage.results import EvaluationResult, Result
 from scrimmage.spec import JobSpec
 
 Status = Literal["queued", "starting", "running", "paused", "succeeded", "failed", "cancelled"]
 FINAL_STATUSES: frozenset[Status] = frozenset({"succeeded", "failed", "cancelled"})
 
+JOB_ID = r"job-[0-9a-f]{12}"
 ATTEMPT_HEADER = "Scrimmage-Attempt"
 NEXT_OFFSET_HEADER = "Scrimmage-Next-Offset"
 
@@ -65,6 +66,23 @@ class Job(Message):
 class EventPage(Page[Event]):
     last_event_id: str
     """The `cursor`, or `Last-Event-ID`, that gives whatever happens after this page."""
+
+
+class Series(Message):
+    """A job's curves. Steps that were lost with their attempt are left out."""
+
+    steps_per_point: int
+    steps: list[int]
+    """The last step of each point."""
+    values: dict[str, list[float | None]]
+    """Each point's mean of every number in a step event, named as in `reward_parts.win`."""
+    evaluations: list[EvaluationResult]
+    """Of those on the eval split, only each point's last."""
+    warnings: list[Warned]
+    """The latest with each code."""
+    last_step: Step | None
+    activity: Progress | None
+    """Work other than steps that is under way."""
 
 
 class Artifact(Message):

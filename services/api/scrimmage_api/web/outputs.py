@@ -1,16 +1,17 @@
-"""Routes for what a job leaves behind: transcripts, logs and files."""
+"""Routes for what a job leaves behind: curves, transcripts, logs and files."""
 
-from itertools import islice
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
 
-from scrimmage.env_wire import Outcome
-from scrimmage.job_wire import ATTEMPT_HEADER, NEXT_OFFSET_HEADER, Artifact, Page
-from scrimmage.results import Stage, Transcript
-from scrimmage_api.outputs.episodes import EPISODE_CURSOR, transcripts
+from scrimmage.env_wire import Outcome, Split
+from scrimmage.episode_files import EPISODE_CURSOR, EpisodeFilter, candidates
+from scrimmage.job_wire import ATTEMPT_HEADER, NEXT_OFFSET_HEADER, Artifact, Page, Series
+from scrimmage.results import Stage
+from scrimmage_api.outputs.episodes import EpisodePage, episode_page
 from scrimmage_api.outputs.files import list_artifacts, open_artifact, read_log
+from scrimmage_api.outputs.series import read_series
 from scrimmage_api.web.context import TheRecord, TheRun
 
 router = APIRouter(tags=["outputs"])
@@ -20,20 +21,33 @@ BINARY = "application/octet-stream"
 NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 
 
+@router.get("/{job_id}/series")
+def get_series(run: TheRun) -> Series:
+    """The whole job for charts, in a bounded number of points, with its latest warnings."""
+    return read_series(run)
+
+
 @router.get("/{job_id}/episodes")
 def list_episodes(
     run: TheRun,
     stage: Literal[Stage, "rollout"] | None = None,
     step: Annotated[int | None, Query(ge=0, le=1_000_000)] = None,
+    split: Split | None = None,
     outcome: Outcome | None = None,
+    seed: int | None = None,
+    game: Annotated[str | None, Query(max_length=200)] = None,
+    order: Literal["latest", "earliest"] = "latest",
     cursor: Annotated[str | None, Query(pattern=EPISODE_CURSOR)] = None,
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
-) -> Page[Transcript]:
-    """The transcripts that the trainer kept, latest step first."""
-    kept = transcripts(run, stage, step, cursor)
-    found = list(islice((each for each in kept if outcome in (None, each[1].outcome)), limit + 1))
-    following = found[limit][0] if found[limit:] else None
-    return Page(data=[transcript for _, transcript in found[:limit]], next=following)
+) -> EpisodePage:
+    """The transcripts that the trainer kept, by step.
+
+    A request looks at a bounded number, so a page may be short or empty and still have a `next`.
+    """
+    wanted = EpisodeFilter(
+        stage=stage, step=step, split=split, outcome=outcome, seed=seed, game=game
+    )
+    return episode_page(candidates(run, wanted, cursor, order == "earliest"), wanted, limit)
 
 
 @router.get(
@@ -63,7 +77,7 @@ def get_artifacts(
     cursor: Annotated[str, Query(max_length=1000)] = "",
     limit: Annotated[int, Query(ge=1, le=1000)] = 1000,
 ) -> Page[Artifact]:
-    """The files in the run folder, by path. The trained adapter is under `adapter/`."""
+    """The files in the run folder, by path. The trained weights are under `adapter/` or `model/`."""
     found = [artifact for artifact in list_artifacts(run) if artifact.path > cursor]
     return Page(data=found[:limit], next=found[limit - 1].path if found[limit:] else None)
 

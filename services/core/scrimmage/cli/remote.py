@@ -119,13 +119,14 @@ def download(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Save a job's adapter and result."""
+    """Save a job's result and its adapter, or its model if every weight was trained."""
     folder = output_dir or Path(job_id)
     files = _client().download(job_id, folder, everything=everything)
+    weights = next((name for name in ("adapter", "model") if (folder / name).is_dir()), None)
     if as_json:
         typer.echo(json.dumps({"folder": str(folder), "files": list(map(str, files))}, indent=2))
-    elif (folder / "adapter").is_dir():
-        typer.echo(f"Saved {len(files)} files. The adapter is in {folder / 'adapter'}.")
+    elif weights:
+        typer.echo(f"Saved {len(files)} files. The {weights} is in {folder / weights}.")
     else:
         typer.echo(f"Saved {len(files)} files in {folder}.")
 

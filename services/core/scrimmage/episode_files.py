@@ -1,0 +1,71 @@
+"""Find the transcripts that a run has kept, reading no more of them than is asked for."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from scrimmage.env_wire import Outcome, Split
+from scrimmage.results import Stage, Transcript
+from scrimmage.run_folder import RunFolder
+
+EPISODE_CURSOR = r"^[0-9]{7}-[a-z_]{1,20}-[0-9]{1,9}$"
+SPLITS: dict[str, Split] = {"rollout": "train", "train": "eval"}
+"""What a stage plays on. The others play on the test split."""
+
+
+class EpisodeFilter(BaseModel):
+    stage: Stage | Literal["rollout"] | None = None
+    step: int | None = None
+    split: Split | None = None
+    outcome: Outcome | None = None
+    seed: int | None = None
+    game: str | None = None
+
+    def admits_file(self, step: int, stage: str) -> bool:
+        return (
+            self.step in (None, step)
+            and self.stage in (None, stage)
+            and self.split in (None, SPLITS.get(stage, "test"))
+        )
+
+    def admits(self, episode: Transcript) -> bool:
+        return all(wanted in (None, getattr(episode, name)) for name, wanted in self)
+
+
+def kept_episodes(run: RunFolder, wanted: EpisodeFilter) -> Iterator[Transcript]:
+    """Latest step first."""
+    return (episode for _, episode in candidates(run, wanted) if wanted.admits(episode))
+
+
+def candidates(
+    run: RunFolder, wanted: EpisodeFilter, cursor: str | None = None, oldest_first: bool = False
+) -> Iterator[tuple[str, Transcript]]:
+    """Each transcript in the files that may hold a match, with the cursor that starts at it."""
+    first_file, _, first_line = (cursor or "").rpartition("-")
+    files = _files(run)
+    for name in sorted(files, reverse=not oldest_first):
+        passed = cursor and (name < first_file if oldest_first else name > first_file)
+        step, _, stage = name.partition("-")
+        if passed or not wanted.admits_file(int(step), stage):
+            continue
+        skipped = int(first_line) if name == first_file else 0
+        # The trainer deletes old files as it goes, and may be writing the newest.
+        with suppress(FileNotFoundError), files[name].open("rb") as file:
+            for number, line in enumerate(file):
+                if number >= skipped:
+                    with suppress(ValueError):
+                        yield f"{name}-{number}", Transcript.model_validate_json(line)
+
+
+def _files(run: RunFolder) -> dict[str, Path]:
+    """Where a step was played twice, the later attempt's file."""
+    return {
+        path.stem: path
+        for attempt in run.attempts()
+        for path in attempt.episodes.glob("*.jsonl")
+        if re.fullmatch(r"[0-9]{7}-[a-z_]+", path.stem)
+    }
