@@ -2,7 +2,7 @@ import time
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from scrimmage.events import Started, Warned
+from scrimmage.events import GameStep, Started, Warned
 from tests.api.harness import MODEL, step
 
 
@@ -40,6 +40,17 @@ def test_a_running_job_and_the_queue_are_exported(make_service):
     }
     found = scrape(service)
     assert {key: found.get(key) for key in expected} == expected
+
+
+def test_each_game_of_a_mixture_has_its_series(service):
+    job = service.start()
+    part = {"episodes": 4, "reward": 0, "invalid_rate": 0, "mean_score": 0}
+    wins = {"wordle": 0.25, "countdown": 0.5}
+    by_game = {game: GameStep(win_rate=rate, **part) for game, rate in wins.items()}
+    service.write(job, step(1, by_game=by_game))
+    service.round()
+    found = scrape(service)
+    assert {game: found["job_game_win_rate", *sorted([job, game])] for game in wins} == wins
 
 
 def test_counters_do_not_fall_when_an_attempt_goes_back_to_a_checkpoint(service):

@@ -39,10 +39,16 @@ def test_rewards_are_laid_over_the_defaults():
         ({"Training": {}}, "Training", "Did you mean 'training'?"),
         ({"steps": 5}, "steps", "Did you mean 'training.steps'?"),
         ({"training": {"lora": {"rnk": 4}}}, "training.lora.rnk", "Did you mean 'rank'?"),
-        ({"training": {"steps": 0}}, "training.steps", "greater than or equal to 1"),
+        ({"training": {"steps": -1}}, "training.steps", "greater than or equal to 0"),
         ({"training": {"steps": True}}, "training.steps", "not true or false"),
         ({"training": {"num_generations": 1}}, "training.num_generations", "equal to 2"),
         ({"training": {"learning_rate": float("nan")}}, "training.learning_rate", "finite"),
+        ({"game": []}, "game", "at least one"),
+        ({"game": ["wordle", {"id": "a", "wieght": 2}]}, "game.mixture.1.wieght", "'weight'?"),
+        ({"game": [{"id": "a", "weight": 0}]}, "game.mixture.0.weight", "greater than"),
+        ({"game": {"id": "a", "mixture": ["b"]}}, "game", "no id or options of its own"),
+        ({"evaluation": {"opponent": "Self"}}, "evaluation.opponent", "can't be compared"),
+        ({"evaluation": {"episodes": 0, "patience": 1}}, "evaluation", "episodes above 0"),
         ({"training": 5}, "training", "mapping"),
         ({"sampling": {"top_p": 0.9}}, "sampling", "top_p can't be used"),
         ({"sampling": {"top_k": 20}}, "sampling", "Lower sampling.temperature"),
@@ -91,6 +97,28 @@ def test_a_job_must_fit_its_game():
     found = dict(refusal.value.problems)
     assert found.keys() == {"rewards.gren", "warm_start.episodes"}
     assert "Did you mean 'greens'?" in found["rewards.gren"]
+
+
+FULL = {"training": {"lora": None}}
+
+
+@pytest.mark.parametrize(
+    ("job", "field", "advice"),
+    [
+        ({"game": "wordle", "opponent": "pool"}, "opponent", "for one player"),
+        ({"game": "wordle", "evaluation": {"opponent": "base"}}, "evaluation.opponent", "for one"),
+        ({"game": "wordle", "evaluation": {"script": "best"}}, "evaluation.script", "no such"),
+        ({"game": "tic-tac-toe", "opponent": "perfct"}, "opponent.name", "'perfect'?"),
+        ({"game": "tic-tac-toe", "opponent": "pool"} | FULL, "opponent.name", "one set of weights"),
+        ({"game": "TicTacToe-v0"} | FULL, "evaluation.opponent", "one set of weights"),
+        ({"game": ["wordle", "cuntdown"]}, "game.mixture.1.id", "'countdown'?"),
+        ({"game": ["wordle", {"id": "countdown", "weight": 0.001}]}, "evaluation.episodes", "few"),
+    ],
+)
+def test_a_combination_that_cannot_work_is_refused(env_url, job, field, advice):
+    with pytest.raises(JobError) as refusal:
+        check_job(JobSpec.parse(job), env_url)
+    assert advice in dict(refusal.value.problems)[field]
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.yaml")), ids=lambda path: path.name)

@@ -61,6 +61,32 @@ async def test_running_out_of_turns_or_context_is_a_forfeit(make_arena, tiny_mod
     assert (played.outcome, len(played.ids)) == ("forfeit", room)
 
 
+async def test_an_episodes_token_limit_counts_all_after_the_opening(make_arena, tiny_model):
+    arena = make_arena(sampling={"max_turns": 2})
+    whole = await arena.play("train", 0, arena.model_policy(tiny_model, 1.0, 0))
+    limit = len(whole.ids) - len(whole.turns[0].context) - 2
+    arena = make_arena(sampling={"max_tokens_per_episode": limit})
+    played = await arena.play("train", 0, arena.model_policy(tiny_model, 1.0, 0))
+    assert (played.ids, played.turns[-1].reply.cut_off) == (whole.ids[:-2], True)
+
+    arena = make_arena(sampling={"max_tokens_per_episode": 4})
+    played = await arena.play("train", 0, arena.model_policy(tiny_model, 1.0, 0))
+    assert (played.outcome, played.out_of_tokens, sum(played.loss_mask)) == ("forfeit", True, 4)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "shown"),
+    [("Be {brief}.\n", "Be {brief}.\n\nGuess my"), ("<{observation}> Go.", "[number].> Go.")],
+)
+async def test_the_jobs_prompt_joins_the_opening_only(make_arena, prompt, shown):
+    arena = make_arena(game=SECRET_7, sampling={"prompt": prompt})
+    first, second = (await arena.play("train", 0, says(arena, "[3]", "[7]"))).turns
+    decode = tiny_tokenizer().decode
+    assert shown in decode(first.context)
+    assert "user\nhigher<|im_end|>" in decode(second.context)
+    assert first.observation.startswith("Guess my")
+
+
 async def test_an_episode_that_the_env_cannot_play_is_not_scored(make_arena):
     arena = make_arena()
     assert isinstance(await arena.play("train", 0, says(arena, "x" * 300_000)), GameError)

@@ -86,8 +86,8 @@ def cure_for_ties(groups: Sequence[Played]) -> str:
     if 2 * sum(turn.invalid for turn in turns) > len(turns):
         cure = "Most moves are invalid: raise warm_start.episodes to teach the format"
         if 2 * sum(turn.reply.cut_off for turn in turns) > len(turns):
-            return f"{cure}, or sampling.max_tokens_per_turn, which cuts most replies off."
-        return f"{cure}."
+            cure += ", or sampling.max_tokens_per_turn, which cuts most replies off"
+        return f"{cure}. If they were valid earlier in the run, lower training.learning_rate."
     if 2 * sum(each.opponent_forfeited for each in episodes) > len(episodes):
         return "The opponent forfeits most games: set opponent to one that can play."
     if all(len({tuple(each.ids) for each in group.episodes}) == 1 for group in groups):

@@ -201,8 +201,9 @@ class JobRun:
             evaluator.collect(wait=True)
         best = self._current if state.best_step is None else evaluator.snapshots[state.best_step]
         self._publisher.keep_only({best.step})
-        if self._spec.training.steps or self._has_head_start or not self._spec.evaluation.base:
-            evaluator.start("final", best)  # otherwise it is the base model, which has its score
+        # Untrained, it is the base model, which needs no second score.
+        if self._spec.training.steps or self._has_head_start or not state.scorecards:
+            evaluator.start("final", best)
             evaluator.collect(wait=True)
         scorecards = SCORECARDS.dump_json(state.scorecards).decode()
         write_atomically(self._attempt.folder.path / SCORECARDS_FILE, scorecards)

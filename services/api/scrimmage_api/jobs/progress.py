@@ -5,6 +5,7 @@ from contextlib import suppress
 from scrimmage.events import Checkpointed, Evaluated, Event, Finished, Started, Step, Totals, Warned
 from scrimmage.run_folder import EventCursor, RunFolder
 from scrimmage_api.jobs.record import Progress, Record, Verdict
+from scrimmage_api.outputs.series import keep_series
 
 MAX_WARNINGS = 8
 MAX_INTERRUPTION = 500
@@ -15,6 +16,7 @@ def read_progress(record: Record, run: RunFolder, now: float) -> Progress:
     for cursor, event in run.events(EventCursor(record.attempt, progress.offset)):
         if cursor.attempt == record.attempt:
             progress = _apply(progress, event).but(offset=cursor.offset, advanced_at=now)
+    keep_series(run, record.progress.offset, progress.offset)
     with suppress(FileNotFoundError):
         heartbeat = run.attempt(record.attempt).heartbeat.stat().st_mtime_ns
         if heartbeat != progress.heartbeat:

@@ -1,22 +1,30 @@
 """Live progress, and the table and sample game that end a run."""
 
+import sys
 from collections.abc import Iterable
 
-from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
 from rich.table import Table
 from rich.text import Text
 
 from scrimmage import events
-from scrimmage.results import Difference, EvaluationResult, Result, Transcript
+from scrimmage.cli.score_table import score_tables, win_rate
+from scrimmage.results import EvaluationResult, Result, Transcript
 from scrimmage.text import printable
 
 TRAINING = "Training"
-STAGES = {"base": "Base model", "warm_start": "Warm start", "train": "Progress", "final": "Final"}
+STAGES = {
+    "script": "Scripted player",
+    "base": "Base model",
+    "warm_start": "Warm start",
+    "train": "Progress",
+    "final": "Final",
+}
 STOP_REASONS = {
     "solved": "Stopped early, as solved: group after group won every episode.",
-    "converged": "Stopped early: group after group tied, mostly on wins.",
+    "converged": "Stopped early: group after group tied, mostly on wins or draws.",
+    "no_improvement": "Stopped early: evaluation.patience ran out with no better evaluation.",
 }
 LONGEST_SHOWN = 400
 
@@ -73,7 +81,9 @@ def follow(stream: Iterable[events.Event]) -> events.Finished | None:
                         f"wins {event.win_rate:.0%}  invalid {event.invalid_rate:.0%}  {left}"
                     )
                 case events.Evaluated(evaluation=result):
-                    wins = f"wins {_win_rate(result)}, score {result.mean_score:.3f}"
+                    wins = f"wins {win_rate(result)}, score {result.mean_score:.3f}"
+                    for game, part in result.by_game.items():
+                        wins += f"; {printable(game)} wins {part.win_rate:.1%}"
                     line = Text(f"{_stage(result)}: {wins}", "cyan")
                 case events.Warned():
                     line = Text(f"Warning: {printable(event.message)}", "yellow")
@@ -84,46 +94,41 @@ def follow(stream: Iterable[events.Event]) -> events.Finished | None:
     return finished
 
 
+def follow_quietly(stream: Iterable[events.Event]) -> events.Finished | None:
+    """As `follow`, but shows only warnings, and keeps them off standard output."""
+    finished = None
+    for event in stream:
+        if isinstance(event, events.Warned):
+            print(f"Warning: {printable(event.message)}", file=sys.stderr)
+        elif isinstance(event, events.Finished):
+            finished = event
+    return finished
+
+
 def show_result(result: Result) -> None:
     if result.sample:
         _show_game(result.sample)
     if tested := [each for each in result.evaluations if each.stage != "train"]:
-        _show_table(result, tested)
+        gains = [
+            (f"Over {STAGES[earlier.stage].lower()}", gain)
+            for earlier in tested
+            if (gain := result.gain.get(f"{tested[-1].stage}_over_{earlier.stage}"))
+        ]
+        console.print(score_tables(result.game, [(_stage(each), each) for each in tested], gains))
     if result.stop_reason in STOP_REASONS:
         console.print(STOP_REASONS[result.stop_reason])
-    console.print(f"Delivered the adapter of step {result.best_step} of {result.steps}.")
-
-
-def _show_table(result: Result, tested: list[EvaluationResult]) -> None:
-    final = tested[-1]
-    columns = ("", "Wins (95% interval)", "Invalid moves", "Score")
-    table = Table(
-        *columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False
-    )
-    for each in tested:
-        invalid, score = f"{each.invalid_rate:.1%}", f"{each.mean_score:.3f}"
-        table.add_row(_stage(each), _win_rate(each), invalid, score)
-    table.add_section()
-    for earlier in ("base", "warm_start"):
-        if gain := result.gain.get(f"final_over_{earlier}"):
-            table.add_row(
-                f"Over {STAGES[earlier].lower()}",
-                _difference(gain.win_rate, "+.0%"),
-                _difference(gain.invalid_rate, "+.0%"),
-                _difference(gain.mean_score, "+.2f"),
-            )
-    puzzles = f", {final.distinct_puzzles} distinct puzzles" if final.distinct_puzzles else ""
-    held_out = "held out from training" if final.held_out else "not held out from training"
-    heading = f"\n{final.episodes} test games of {result.game}{puzzles}, {held_out}"
-    console.print(Text(printable(heading), "bold"), table)
+    if result.steps:
+        console.print(f"Delivered the weights of step {result.best_step} of {result.steps}.")
 
 
 def _show_game(game: Transcript) -> None:
     lines = [
-        line for turn in game.turns for line in (("game", turn.observation), ("model", turn.move))
+        line
+        for turn in game.turns
+        for line in (("game", turn.observation), ("model", turn.reply or turn.move))
     ]
     table = Table.grid(padding=(0, 2))
-    for speaker, words in (*lines, ("game", game.final_observation)):
+    for speaker, words in lines + [("game", game.final_observation)] * bool(game.final_observation):
         shown = words if len(words) <= LONGEST_SHOWN else f"{words[:LONGEST_SHOWN]}..."
         table.add_row(Text(speaker, "dim"), Text(printable(shown), "green" * (speaker == "model")))
     console.print(Text(f"\nThe first test game: {game.outcome}", "bold"), table)
@@ -132,12 +137,3 @@ def _show_game(game: Transcript) -> None:
 def _stage(result: EvaluationResult) -> str:
     at_step = f" (step {result.step})" if result.stage in ("train", "final") else ""
     return STAGES[result.stage] + at_step
-
-
-def _win_rate(result: EvaluationResult) -> str:
-    low, high = result.win_rate_ci
-    return f"{result.win_rate:.1%} ({low:.0%} to {high:.0%})"
-
-
-def _difference(gain: Difference, style: str) -> str:
-    return f"{gain.difference:{style}} ({gain.ci[0]:{style}}, {gain.ci[1]:{style}})"

@@ -1,0 +1,65 @@
+"""Evaluations side by side, with their paired differences."""
+
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.console import Group
+from rich.table import Column, Table
+from rich.text import Text
+
+from scrimmage.results import Difference, EvaluationResult, Gain
+from scrimmage.text import printable
+
+Scores = Sequence[tuple[str, EvaluationResult]]
+Gains = Sequence[tuple[str, Gain]]
+
+
+def score_tables(game: str, scores: Scores, gains: Gains) -> Group:
+    """A table for each game of a mixture, and one for the whole."""
+    return Group(*_parts(game, scores, gains))
+
+
+def _parts(game: str, scores: Scores, gains: Gains) -> Iterator[Text | Table]:
+    last = scores[-1][1]
+    for name in last.by_game:
+        its_scores = [(label, each.by_game[name]) for label, each in scores]
+        its_gains = [(label, each.by_game[name]) for label, each in gains if name in each.by_game]
+        yield from _parts(name, its_scores, its_gains)
+    against = f" against {last.opponent}" if last.opponent else ""
+    puzzles = f", {last.distinct_puzzles} distinct puzzles" if last.distinct_puzzles else ""
+    held_out = "held out from training" if last.held_out else "not held out from training"
+    heading = f"\n{last.episodes} test games of {game}{against}{puzzles}, {held_out}"
+    yield Text(printable(heading), "bold")
+    yield _table(scores, gains)
+    for label, each in scores:
+        if each.opponent_forfeit_rate:
+            forfeits = f"the opponent forfeited {each.opponent_forfeit_rate:.1%}"
+            yield Text(f"{printable(label)}: {forfeits}, which aren't counted as wins.")
+
+
+def win_rate(result: EvaluationResult) -> str:
+    low, high = result.win_rate_ci
+    return f"{result.win_rate:.1%} ({low:.0%} to {high:.0%})"
+
+
+def _table(scores: Scores, gains: Gains) -> Table:
+    columns = (Column(overflow="fold"), "Wins (95% interval)", "Invalid moves", "Score")
+    table = Table(
+        *columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False
+    )
+    for label, each in scores:
+        invalid, score = f"{each.invalid_rate:.1%}", f"{each.mean_score:.3f}"
+        table.add_row(Text(printable(label)), win_rate(each), invalid, score)
+    table.add_section()
+    for label, gain in gains:
+        table.add_row(
+            label,
+            _difference(gain.win_rate, "+.0%"),
+            _difference(gain.invalid_rate, "+.0%"),
+            _difference(gain.mean_score, "+.2f"),
+        )
+    return table
+
+
+def _difference(gain: Difference, style: str) -> str:
+    return f"{gain.difference:{style}} ({gain.ci[0]:{style}}, {gain.ci[1]:{style}})"

@@ -1,0 +1,122 @@
+"""Score one or two contestants on the same test seeds."""
+
+import json
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from scrimmage.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS
+from scrimmage.child_answer import ask_child
+from scrimmage.contestants import Contestant, find_contestant, scoring_job, shared_settings
+from scrimmage.errors import JobError, Problem, ScrimmageError
+from scrimmage.events import Event, Finished
+from scrimmage.game_check import check_job, evaluation_opponent, is_openenv
+from scrimmage.local_run import checked_env, local_run
+from scrimmage.processes import module_command, require_extra
+from scrimmage.results import EvaluationResult, Gain, Stored
+from scrimmage.run_folder import RunFolder, StoredJob, new_job_id
+from scrimmage.scorecards import SCORECARDS, SCORECARDS_FILE, Scorecard, gain
+from scrimmage.spec import JobSpec
+from scrimmage.spec.games import BASE
+
+Follow = Callable[[Iterable[Event]], Finished | None]
+
+
+class Score(Stored):
+    player: str
+    evaluation: EvaluationResult
+
+
+class Comparison(Stored):
+    game: str
+    scores: list[Score]
+    gain: Gain | None = None
+    """The second player's over the first's."""
+
+
+@dataclass(frozen=True)
+class Services:
+    """Running ones to use. Those left out are started."""
+
+    env_url: str | None = None
+    sampler_url: str | None = None
+    adapters_dir: Path | None = None
+
+
+def compare(
+    names: Sequence[str],
+    job: JobSpec | None,
+    game: str | None,
+    overrides: list[str],
+    services: Services,
+    follow: Follow,
+) -> Comparison:
+    """Without a `job`, the settings are those of the first run among the contestants."""
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="scrimmage-eval-")))
+        contestants = [find_contestant(name, stack) for name in names]
+        settings = shared_settings(job or next((c.job for c in contestants if c.job), None), game)
+        settings |= next(({"model": each.model} for each in contestants if each.model), {})
+        specs = []
+        for each in contestants:
+            own = dict(settings)
+            if each.job and not job:  # a run plays in the format that it was trained in
+                own["sampling"] = shared_settings(each.job, game)["sampling"]
+                own["sampling"]["temperature"] = settings["sampling"]["temperature"]
+            (scratch / "job.json").write_text(json.dumps(own), encoding="utf-8")
+            specs.append(scoring_job(JobSpec.from_file(scratch / "job.json", overrides), each))
+        if not specs[0].evaluation.episodes:
+            raise JobError([Problem("evaluation.episodes", "Nothing to score. Set it above 0.")])
+
+        env_url, _ = stack.enter_context(checked_env(specs[0], services.env_url))
+        with checked_env(specs[-1], env_url):  # a typo in the second mustn't wait for the first
+            against_base = _plays_against_base(specs[0], env_url)
+        if against_base and len({(spec.model, repr(spec.sampling)) for spec in specs}) > 1:
+            raise ScrimmageError(
+                "Each would face its own base model, in its own format, so the scores couldn't be "
+                "compared. Set evaluation.opponent to a scripted player."
+            )
+        services = Services(env_url, services.sampler_url, services.adapters_dir)
+        cards = []
+        for index, (each, spec) in enumerate(zip(contestants, specs, strict=True)):
+            run = RunFolder(scratch / str(index))
+            if each.script and not against_base:
+                cards.append(_score_without_a_model(spec, run, env_url))
+            else:
+                cards.append(_score(each, spec, run, services, follow))
+    return Comparison(
+        game=specs[0].game.label,
+        scores=[Score(player=n, evaluation=c.summary) for n, c in zip(names, cards, strict=True)],
+        gain=gain(*cards) if len(cards) == 2 else None,
+    )
+
+
+def _plays_against_base(spec: JobSpec, env_url: str) -> bool:
+    games = [] if is_openenv(env_url) else check_job(spec, env_url).values()
+    return any(game.players == 2 and evaluation_opponent(spec, game) == BASE for game in games)
+
+
+def _score(
+    contestant: Contestant, spec: JobSpec, run: RunFolder, services: Services, follow: Follow
+) -> Scorecard:
+    if contestant.adapter:
+        run.initial_adapter.mkdir(parents=True)
+        for name in (ADAPTER_CONFIG, ADAPTER_WEIGHTS):
+            shutil.copy(contestant.adapter / name, run.initial_adapter)
+    where = (services.env_url, services.sampler_url, services.adapters_dir)
+    with local_run(spec, run, *where) as events:
+        finished = follow(events)
+    if run.read_result() is None:
+        reason = finished.error if finished else "The trainer ended without a result."
+        raise ScrimmageError(f"{contestant.name} couldn't be scored. {reason}")
+    return SCORECARDS.validate_json((run.attempts()[-1].path / SCORECARDS_FILE).read_bytes())[-1]
+
+
+def _score_without_a_model(spec: JobSpec, run: RunFolder, env_url: str) -> Scorecard:
+    require_extra("trainer", "aiohttp")
+    run.write_job(StoredJob(id=new_job_id(), spec=spec))
+    command = module_command("scrimmage_trainer.score_script", run.path, env_url)
+    return ask_child("scorer", command, Scorecard)

@@ -1,0 +1,108 @@
+"""`scrimmage eval`, and jobs of no steps."""
+
+import json
+from contextlib import ExitStack
+
+import pytest
+
+from scrimmage.comparison import Services, compare
+from scrimmage.contestants import find_contestant
+from scrimmage.errors import ScrimmageError
+from scrimmage_trainer.attempt import Attempt
+from scrimmage_trainer.pairing import Script
+from scrimmage_trainer.warm_start import lessons
+from tests.support import SCRIMMAGE, tiny_job
+from tests.trainer.helpers import events_of, on, run_command
+from tests.trainer.in_process import new_run, run_job
+
+
+def chat_of(*texts):
+    roles = ("user", "assistant")
+    return json.dumps(
+        {"messages": [{"role": roles[n % 2], "content": t} for n, t in enumerate(texts)]}
+    )
+
+
+@pytest.fixture(scope="module")
+def taught(tmp_path_factory, tiny_model, env_url, sampler):
+    """A job of no steps, whose only teacher is a file in which the guess is always 7."""
+    job = tiny_job(
+        tiny_model,
+        warm_start={"episodes": 0, "epochs": 40},
+        training={"steps": 0},
+        evaluation={"episodes": 20, "temperature": 0, "script": "bisect"},
+    )
+    run = new_run(tmp_path_factory.mktemp("taught"), job)
+    opening = "Guess my number from 1 to 20 in 10 tries. Reply [number]."
+    run.warm_start_file.write_text(chat_of(opening, "[7]", "correct"))
+    assert run_job(run, env_url, sampler) == 0
+    return run
+
+
+def test_a_job_of_no_steps_scores_the_script_the_base_and_what_a_file_taught(taught):
+    result = taught.read_result()
+    wins = {each.stage: each.win_rate for each in result.evaluations}
+    assert (wins["script"], wins["base"], len(wins)) == (1, 0, 3)
+    assert (result.sample.turns[0].move, wins["final"] >= 1 / 20) == ("[7]", True)
+    assert result.gain["final_over_script"].win_rate.ci[1] < 0
+    assert not events_of(taught, "step")
+
+
+async def test_a_chat_becomes_the_tokens_of_the_game_that_it_records(make_arena, tmp_path):
+    sections = {"warm_start": {"episodes": 0}, "sampling": {"prompt": "Be brief."}}
+    arena = make_arena(context_length=400, **sections)
+    played = await arena.play("train", 3, Script("random", imitated=True))
+    run = new_run(tmp_path, arena.spec.model_dump())
+    texts = [text for turn in played.turns for text in (turn.observation, turn.move)]
+    run.warm_start_file.write_text(f"{chat_of(*texts)}\n{chat_of('z' * 400, '[1]')}")
+    attempt = Attempt(run, 1)
+    attempt.folder.create()
+    (retold,) = await lessons(arena, attempt)
+    assert (retold.ids, retold.loss_mask) == (played.ids, played.loss_mask)
+    assert "leaves out 1" in events_of(run, "warning")[0].message
+
+
+def test_two_scripts_are_compared_with_no_model(env_url):
+    players = ("script:random", "script:perfect")
+    flags = ("--game", "tic-tac-toe", "--episodes", "100", "--env-url", env_url, "--json")
+    done = run_command([*SCRIMMAGE, "eval", *players, *flags])
+    assert done.returncode == 0, done.stderr
+    found = json.loads(done.stdout)
+    first, second = (each["evaluation"]["win_rate"] for each in found["scores"])
+    assert found["gain"]["win_rate"]["difference"] == pytest.approx(second - first)
+    assert found["gain"]["win_rate"]["ci"][0] > 0
+
+
+@pytest.mark.slow
+def test_a_run_scores_as_it_did_in_its_job(taught, env_url, sampler):
+    players = ("script:bisect", taught.path)
+    done = run_command([*SCRIMMAGE, "eval", *players, *on(env_url, sampler), "--json"])
+    assert done.returncode == 0, done.stderr
+    found, result = json.loads(done.stdout), taught.read_result().model_dump(mode="json")
+    assert found["scores"][1]["evaluation"] == result["evaluations"][-1]
+    assert found["gain"] == result["gain"]["final_over_script"]
+
+
+def test_each_kind_of_player_is_told_apart(taught, tiny_model):
+    names = (taught.path, taught.adapter, tiny_model, "Qwen/Qwen3-1.7B")
+    found = [find_contestant(str(name), ExitStack()) for name in names]
+    assert [(each.model, each.adapter, each.job is not None) for each in found] == [
+        (tiny_model, taught.adapter, True),
+        (tiny_model, taught.adapter, False),
+        (tiny_model, None, False),
+        ("Qwen/Qwen3-1.7B", None, False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("players", "game", "advice"),
+    [
+        (["script:random"], None, "--game"),
+        (["./no-such-run"], "wordle", "isn't the folder of a run"),
+        (["script:random", "script:perfct"], "tic-tac-toe", "Did you mean 'perfect'"),
+        (["one/model", "another/model"], "TicTacToe-v0", "its own base model"),
+    ],
+)
+def test_a_comparison_that_cannot_be_made_is_refused_at_once(env_url, players, game, advice):
+    with pytest.raises(ScrimmageError, match=advice):
+        compare(players, None, game, [], Services(env_url), list)
