@@ -30,11 +30,11 @@ def tiny_tokenizer(chat_template=CHAT_TEMPLATE):
     )
 
 
-def write_tiny_model(folder, model_type="llama", **settings):
+def write_tiny_model(folder, model_type="llama", chat_template=CHAT_TEMPLATE, **settings):
     import torch
     from transformers import AutoConfig, AutoModelForCausalLM
 
-    tokenizer = tiny_tokenizer()
+    tokenizer = tiny_tokenizer(chat_template)
     config = AutoConfig.for_model(
         model_type,
         vocab_size=len(tokenizer),

@@ -14,18 +14,19 @@ CPU_SETTINGS = {
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
     "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
     "DO_NOT_TRACK": "1",
+    "SCRIMMAGE_VLLM_FLAGS": "--max-num-seqs 64 --enforce-eager --distributed-executor-backend uni",
 }
 
 
 @contextmanager
-def vllm_server(model, adapters_dir, log, port, host="127.0.0.1"):
+def vllm_server(model, adapters_dir, log, port, host="127.0.0.1", flags=()):
     """Yields the process at once. It is ready when /health answers."""
     require_tool(str(ROOT / ".venv-vllm/bin/vllm"))
     command = module_command(
         "scrimmage_vllm",
         *("--engine", "vllm", "--model", model, "--adapters-dir", adapters_dir),
         *("--host", host, "--port", port, "--max-model-len", 1024, "--max-lora-rank", 16),
-        *("--max-num-seqs", 64, "--enforce-eager", "--distributed-executor-backend", "uni"),
+        *flags,
     )
     with running("vLLM server", command, log, CPU_SETTINGS) as child:
         yield child

@@ -26,7 +26,7 @@ install_torch() {
   cuda)
     # Triton compiles a launcher in C for each kernel, at run time.
     apt-get update
-    apt-get install -y --no-install-recommends gcc libc6-dev
+    apt-get install -y --no-install-recommends gcc g++ libc6-dev
     rm -rf /var/lib/apt/lists/*
     ;;
   *) echo "DEVICE is cpu or cuda, not '$1'." >&2 && exit 2 ;;
@@ -36,12 +36,13 @@ install_torch() {
 
 # Apart from the package itself, so that a change to the source doesn't install them again.
 install_dependencies() {
-  python - "$inputs/pyproject.toml" "$1" >/tmp/requirements.txt <<'PYTHON'
+  python - "$inputs/pyproject.toml" "$@" >/tmp/requirements.txt <<'PYTHON'
 import sys, tomllib
 
 with open(sys.argv[1], "rb") as file:
     project = tomllib.load(file)["project"]
-print(*project["dependencies"], *project["optional-dependencies"][sys.argv[2]], sep="\n")
+extras = (project["optional-dependencies"][name] for name in sys.argv[2:])
+print(*sum(extras, project["dependencies"]), sep="\n")
 PYTHON
   pip install --requirement /tmp/requirements.txt
   rm /tmp/requirements.txt
@@ -58,6 +59,12 @@ build = install_kernel("kernels-community/flash-attn3", version=1)
 shutil.copytree(build, f"{sys.argv[1]}/{build.name}")
 PYTHON
   rm -rf /tmp/kernels
+}
+
+# vLLM pins its own torch and transformers, so it has its own environment, without our constraints.
+install_vllm() {
+  python3 -m venv /opt/vllm
+  env -u PIP_CONSTRAINT /opt/vllm/bin/pip install "vllm==$1"
 }
 
 install_nltk_data() {
@@ -79,6 +86,7 @@ base)
 torch) install_torch "$@" ;;
 dependencies) install_dependencies "$@" ;;
 attention-kernel) install_attention_kernel "$@" ;;
+vllm) install_vllm "$@" ;;
 nltk-data) install_nltk_data "$@" ;;
 package) pip install --no-deps "$here/../.." ;;
 *) echo "No such step: $step" >&2 && exit 2 ;;

@@ -15,13 +15,17 @@ RUN --mount=source=deploy/images,target=/images /images/install.sh torch cpu
 FROM base AS cuda
 RUN --mount=source=deploy/images,target=/images /images/install.sh torch cuda
 RUN --mount=source=deploy/images,target=/images /images/install.sh attention-kernel /opt/flash-attn3
+# For colocated jobs. It is last on PATH, so that only its `vllm` is found.
+RUN --mount=source=deploy/images,target=/images /images/install.sh vllm 0.32.0
+# FlashInfer's sampler would be compiled at first use, and this image has no nvcc.
+ENV PATH=$PATH:/opt/vllm/bin VLLM_CACHE_ROOT=/cache/vllm VLLM_USE_FLASHINFER_SAMPLER=0
 ENV LOCAL_KERNELS=kernels-community/flash-attn3=/opt/flash-attn3 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 
 FROM ${DEVICE} AS libraries
 COPY pyproject.toml /opt/build/
-RUN --mount=source=deploy/images,target=/images /images/install.sh dependencies trainer
+RUN --mount=source=deploy/images,target=/images /images/install.sh dependencies trainer sampler trackio
 ENV HF_HOME=/cache/huggingface HF_HUB_DISABLE_TELEMETRY=1
 
 FROM libraries AS worker

@@ -35,7 +35,7 @@ def test_a_job_gets_a_gpu_where_there_are_some(make_service):
     ("fields", "field"),
     [
         ({"trainig": {}}, "trainig"),
-        ({"training": {"steps": 0}}, "training.steps"),
+        ({"training": {"steps": -1}}, "training.steps"),
         ({"game": "wordel"}, "game.id"),
         ({"game": {"id": "wordle", "options": {"secrt": "train"}}}, "game.options.secrt"),
         ({"rewards": {"purples": 1}}, "rewards.purples"),

@@ -29,6 +29,7 @@ def test_an_image_has_a_pinned_base_and_runs_as_the_shared_user(dockerfile):
 def test_the_gpu_sampler_is_the_vllm_that_the_tests_run():
     tested = re.search(r"^version=(.+)", (ROOT / "scripts/install-vllm-cpu.sh").read_text(), re.M)
     assert f"vllm/vllm-openai:v{tested[1]}\n" in (ROOT / "services/vllm/Dockerfile").read_text()
+    assert f"install.sh vllm {tested[1]}\n" in (ROOT / "services/trainer/Dockerfile").read_text()
 
 
 def test_the_cuda_trainer_holds_the_kernel_that_trl_asks_for():

@@ -11,7 +11,7 @@ import pytest
 from scrimmage.results import Transcript
 from scrimmage.run_folder import RunFolder
 from tests.models import load_reference
-from tests.support import tiny_job, wait_for
+from tests.support import is_alive, tiny_job, wait_for
 from tests.trainer.helpers import events_of, on, run_command, train_command
 
 
@@ -111,13 +111,6 @@ def test_ctrl_c_and_a_kill_leave_no_process_and_the_job_resumes(tmp_path, tiny_m
     }
     evaluated = [each.step for each in run.read_result().evaluations if each.stage == "train"]
     assert evaluated == [0, 10, 20, 30, 40]
-
-
-def is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def test_a_job_that_always_wins_succeeds_early(tmp_path, tiny_model, env_url, sampler):

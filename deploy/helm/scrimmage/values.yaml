@@ -23,12 +23,21 @@ image:
 # `id` is a Hugging Face id, or a folder under /cache. `sampler` overrides the section below:
 #   - id: Qwen/Qwen3-8B
 #     sampler: {replicas: 2, maxModelLen: 16384}
+# `pool` is shared (the default), dedicated (one replica and one job at a time, which may train
+# full weights), or none (no sampler pods: each job colocates its own).
 models:
   - id: Qwen/Qwen3-1.7B
 
 huggingFace:
   # For gated or private models: a Secret whose key `token` holds a Hugging Face token.
   tokenSecret: ""
+
+# Where jobs may report to. They do so with the credentials in trainer.extraEnv and the token above.
+reporting:
+  # Names as in a job's reporting.report_to, such as [trackio].
+  trackers: []
+  # The Hugging Face Spaces that a job may name as its reporting.trackio_space_id.
+  trackioSpaces: []
 
 auth:
   # A Secret with the keys api-key, sampler-api-key and redis-password (letters and digits only).
@@ -160,7 +169,8 @@ sampler:
     requests: {cpu: 2, memory: 12Gi}
     limits: {memory: 24Gi}
 
-# Each attempt of a job is one Kubernetes Job. Its GPUs come from the job's resources.gpus.
+# Each attempt of a job is one Kubernetes Job. Its GPUs come from the job's resources.gpus,
+# and the memory below is multiplied by their number. A colocated sampler runs inside this pod.
 trainer:
   # Labels and annotations of the Job, such as kueue.x-k8s.io/queue-name.
   jobLabels: {}

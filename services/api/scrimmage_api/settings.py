@@ -17,6 +17,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from scrimmage.errors import ScrimmageError
 from scrimmage.job_wire import is_loopback
+from scrimmage.spec.training import Tracker
 
 ADMIN = "admin"
 """The owner behind `SCRIMMAGE_API_KEY`, and behind every request to a service without keys."""
@@ -56,14 +57,22 @@ class Entry(BaseModel):
 class ModelOffer(Entry):
     id: str = Field(min_length=1)
     """What a job writes as its `model`. It must equal the sampler's `--model` exactly."""
-    sampler_url: Url
-    """The sampler that serves this model."""
+    sampler_url: Url | None = None
+    """The sampler that serves this model. Without one, jobs must colocate their own."""
+    dedicated: bool = False
+    """Whether that sampler has `--dedicated`. It then takes one job at a time, of any kind."""
     replicas_url: Url | None = None
     """A name that resolves to every replica of that sampler. Leave it out if there is one."""
     max_lora_rank: int = Field(default=64, ge=1)
     """The sampler's `--max-lora-rank`."""
     adapter_slots: int = Field(default=8, ge=1)
     """The sampler's `--max-loras`: how many adapters all running jobs may keep live together."""
+
+    @property
+    def pool(self) -> Literal["shared", "dedicated", "none"]:
+        if self.sampler_url is None:
+            return "none"
+        return "dedicated" if self.dedicated else "shared"
 
 
 class ApiKey(Entry):
@@ -91,6 +100,10 @@ class Settings(BaseSettings):
     """The env service."""
     models: list[ModelOffer] = []
     """The models on offer. A job that names none gets the first."""
+    trackers: list[Tracker] = []
+    """The trackers that jobs may report to, with whatever credentials trainers are given."""
+    trackio_spaces: list[str] = []
+    """The Hugging Face Spaces that a job may name as its `reporting.trackio_space_id`."""
 
     api_key: Key | None = None
     """An admin key, whose jobs belong to `admin`."""
@@ -159,7 +172,7 @@ def load_settings() -> Settings:
         return Settings()
     except SettingsError as error:
         variable = _variable((str(error).split('"')[1],))
-        raise ScrimmageError(f"{variable}: should be a list of objects, in JSON") from None
+        raise ScrimmageError(f"{variable}: should be a list, in JSON") from None
     except ValidationError as error:
         raise ScrimmageError(
             "\n".join(f"{_variable(each['loc'])}: {each['msg']}" for each in error.errors())

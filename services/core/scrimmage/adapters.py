@@ -11,6 +11,8 @@ import httpx
 from scrimmage.spec import JobSpec
 
 SAMPLER_KEY_VARIABLE = "SCRIMMAGE_SAMPLER_API_KEY"
+BASE_VERSION = "default"
+"""What a dedicated sampler calls its weights when it starts."""
 ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
 
@@ -22,9 +24,14 @@ def sampler_headers() -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"} if key else {}
 
 
+def versions_in_use(spec: JobSpec) -> int:
+    """The versions that may be sampling, the one being published, one evaluated, and opponents."""
+    return spec.training.max_staleness + 2 + bool(spec.evaluation.episodes) + spec.opponent_slots
+
+
 def slots_needed(spec: JobSpec) -> int:
-    """The versions that may be sampling, the one being published, and one under evaluation."""
-    return spec.training.max_staleness + 2 + bool(spec.evaluation.episodes)
+    """The job's share of a running sampler's adapter slots."""
+    return versions_in_use(spec) if spec.training.lora and spec.vllm.mode == "server" else 0
 
 
 def release_adapters(adapters_dir: Path, prefix: str, replicas_url: str) -> bool:

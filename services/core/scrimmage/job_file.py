@@ -13,6 +13,8 @@ from scrimmage.errors import JobError, Problem
 
 MAX_JOB_BYTES = 64 * 1024
 MAX_DEPTH = 16
+SHORT_FORMS = {"game": "id", "opponent": "name"}
+"""Sections that may be written as the value of one key."""
 
 
 def read_job_file(path: Path, overrides: list[str]) -> dict[str, Any]:
@@ -23,7 +25,7 @@ def read_job_file(path: Path, overrides: list[str]) -> dict[str, Any]:
         raise _refusal(f"Can't read {path}: {error.strerror}.") from None
     data = parse_job_text(raw, str(path), as_json=path.suffix.lower() == ".json")
     for override in overrides:
-        _apply_override(data, override)
+        apply_override(data, override)
     return data
 
 
@@ -94,15 +96,24 @@ def _parse_yaml(raw: bytes, source: str) -> object:
         raise _refusal(f"{source} isn't valid YAML: {reason}") from None
 
 
-def _apply_override(data: dict[str, Any], override: str) -> None:
+def apply_override(data: dict[str, Any], override: str) -> None:
     dotted, equals, value = override.partition("=")
     if not dotted or not equals:
         raise _refusal(f"--set takes KEY=VALUE, such as training.steps=5, not '{override}'.")
-    *parents, last = dotted.strip().split(".")
-    if parents[:1] == ["game"] and isinstance(data.get("game"), str):
-        data["game"] = {"id": data["game"]}
+    section, key = locate(data, dotted.strip())
+    section[key] = _parse_yaml(value.encode(), f"--set {dotted}")
+
+
+def locate(data: dict[str, Any], dotted: str) -> tuple[dict[str, Any], str]:
+    """The section that holds a field, made if need be, and the field's key in it."""
+    *parents, last = dotted.split(".")
+    for name, key in SHORT_FORMS.items():
+        if parents[:1] == [name] and isinstance(data.get(name), str):
+            data[name] = {key: data[name]}
     for key in parents:
-        data = data.setdefault(key, {})
+        if data.get(key) is None:
+            data[key] = {}
+        data = data[key]
         if not isinstance(data, dict):
             raise _refusal(f"Can't be set, because {key} is a value and not a section.", dotted)
-    data[last] = _parse_yaml(value.encode(), f"--set {dotted}")
+    return data, last

@@ -1,29 +1,34 @@
 """Run a job on this machine: the trainer, with an env and a sampler unless given running ones."""
 
+import filecmp
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import httpx
 
+from scrimmage.chat_file import read_chat_file
 from scrimmage.errors import JobError, Problem, ScrimmageError
 from scrimmage.events import Event, Finished, Warned
 from scrimmage.foreground import sole_use
 from scrimmage.game_check import check_job, is_openenv, openenv_game
-from scrimmage.local_services import (
-    compute_environment,
-    local_sampler,
-    scratch_env,
-    trainer_command,
-)
+from scrimmage.local_services import compute_environment, scratch_env, trainer_command
 from scrimmage.processes import Child, require_extra, running
 from scrimmage.run_folder import EventCursor, RunFolder, StoredJob, new_job_id
 from scrimmage.spec import JobSpec
 
-# These bound memory or patience, and a run that failed over them may resume with others.
-ADJUSTABLE = {"token_budget", "gradient_checkpointing", "checkpoint_every", "max_tied_groups"}
+# These bound memory or patience, or say where to run and report. A run may resume with others.
+ADJUSTABLE: dict[str, Any] = {
+    "training": {"token_budget", "gradient_checkpointing", "checkpoint_every", "max_tied_groups"},
+    **dict.fromkeys(("vllm", "resources", "reporting"), True),
+}
+ELSEWHERE = "Choose another --output-dir, or delete that folder."
+TRACKER_MODULES = {"azure_ml": "azureml", "flyte": "flytekit"}
+"""The other trackers' modules have the trackers' own names."""
 
 
 @contextmanager
@@ -33,10 +38,13 @@ def local_run(
     env_url: str | None = None,
     sampler_url: str | None = None,
     adapters_dir: Path | None = None,
+    warm_start_file: Path | None = None,
 ) -> Iterator[Iterator[Event]]:
     """Yields the new attempt's events as they happen: none, if the run had already finished."""
-    if sampler_url and not adapters_dir:
-        raise ScrimmageError("--vllm-server-url needs --adapters-dir: the folder that it reads.")
+    _check_placement(spec, sampler_url, adapters_dir)
+    _check_trackers(spec)
+    if warm_start_file:
+        read_chat_file(warm_start_file)
     if spec.init_from and not run.initial_adapter.exists():
         advice = (
             f"Only a service knows jobs by id. Here, copy the adapter to {run.initial_adapter}."
@@ -47,20 +55,17 @@ def local_run(
         env_url, helpers = stack.enter_context(checked_env(spec, env_url))
         stack.enter_context(sole_use(run.path / ".lock", "train", "another --output-dir"))
         job_id = _existing_job_id(run, spec) or new_job_id()
+        if warm_start_file:
+            _adopt_warm_start_file(run, warm_start_file)
         if run.result_file.exists():
             yield iter(())
             return
         run.write_job(StoredJob(id=job_id, spec=spec))
         attempt = run.attempt(max((each.number for each in run.attempts()), default=0) + 1)
         attempt.create()
-        if adapters_dir is None:
-            adapters_dir = run.path / ".adapters"
-            stack.callback(shutil.rmtree, adapters_dir, ignore_errors=True)
-        if sampler_url is None:
-            rank = ("--max-lora-rank", spec.training.lora.rank)
-            log = attempt.path / "sampler.log"
-            sampler = stack.enter_context(local_sampler(spec.model, adapters_dir, log, *rank))
-            sampler_url, helpers = sampler.url, [*helpers, sampler.child]
+        # Runs after the trainer has stopped, which may have been too slow to clear this itself.
+        stack.callback(shutil.rmtree, attempt.scratch, ignore_errors=True)
+        adapters_dir = (adapters_dir or attempt.scratch / "published").absolute()
         command = trainer_command(run.path, attempt.number, env_url, sampler_url, adapters_dir)
         trainer = stack.enter_context(
             running("trainer", command, attempt.log, compute_environment())
@@ -88,21 +93,51 @@ def checked_env(spec: JobSpec, url: str | None) -> Iterator[tuple[str, list[Chil
         yield url, children
 
 
+def _check_placement(spec: JobSpec, sampler_url: str | None, adapters_dir: Path | None) -> None:
+    if not sampler_url:
+        return
+    if spec.vllm.mode == "colocate":
+        advice = "colocate starts its own sampler. Leave out --vllm-server-url, or choose server."
+        raise JobError([Problem("vllm.mode", advice)])
+    if not sampler_url.startswith(("http://", "https://")):
+        raise ScrimmageError("--vllm-server-url should start with http:// or https://.")
+    # Full weights are loaded by their path, so any folder that the sampler sees will do.
+    if spec.training.lora and not adapters_dir:
+        raise ScrimmageError("--vllm-server-url needs --adapters-dir: the folder that it reads.")
+
+
+def _check_trackers(spec: JobSpec) -> None:
+    for name in spec.reporting.trackers:
+        if find_spec(module := TRACKER_MODULES.get(name, name)) is None:
+            advice = f"Reporting to {name} needs the Python package {module}. Install it."
+            raise JobError([Problem("reporting", advice)])
+
+
+def _has_work(run: RunFolder) -> bool:
+    return run.result_file.exists() or any(run.path.glob("attempts/*/checkpoints/*"))
+
+
+def _adopt_warm_start_file(run: RunFolder, file: Path) -> None:
+    if run.warm_start_file.exists() and filecmp.cmp(file, run.warm_start_file, shallow=False):
+        return
+    if _has_work(run):
+        raise ScrimmageError(f"{run.path} holds a run that didn't start from {file}. {ELSEWHERE}")
+    shutil.copyfile(file, run.warm_start_file)
+
+
 def _existing_job_id(run: RunFolder, spec: JobSpec) -> str | None:
-    elsewhere = "Choose another --output-dir, or delete that folder."
     if not run.job_file.exists():
-        if run.adapter.exists() or run.result_file.exists():
-            raise ScrimmageError(f"{run.path} holds files that a run would replace. {elsewhere}")
+        if run.adapter.exists() or run.model.exists() or run.result_file.exists():
+            raise ScrimmageError(f"{run.path} holds files that a run would replace. {ELSEWHERE}")
         return None
     try:
         stored = run.read_job()
     except ValueError:
-        raise ScrimmageError(f"{run.job_file} isn't a run's record. {elsewhere}") from None
-    old, new = (each.model_dump(exclude={"training": ADJUSTABLE}) for each in (stored.spec, spec))
-    has_work = run.result_file.exists() or any(run.path.glob("attempts/*/checkpoints/*"))
-    if has_work and (changed := [key for key in new if new[key] != old[key]]):
+        raise ScrimmageError(f"{run.job_file} isn't a run's record. {ELSEWHERE}") from None
+    old, new = (each.model_dump(exclude=ADJUSTABLE) for each in (stored.spec, spec))
+    if _has_work(run) and (changed := [key for key in new if new[key] != old[key]]):
         raise ScrimmageError(
-            f"{run.path} holds a run of another job: its {', '.join(changed)} differs. {elsewhere}"
+            f"{run.path} holds a run of another job: its {', '.join(changed)} differs. {ELSEWHERE}"
         )
     return stored.id
 

@@ -8,9 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from scrimmage.processes import Child, free_port, module_command, require_extra, running
-
-SAMPLERS_GPU_SHARE = 0.35
-"""Of the first GPU. A trainer may have the rest."""
+from scrimmage.spec.training import SAMPLERS_GPU_SHARE
 
 
 @dataclass(frozen=True)
@@ -73,10 +71,12 @@ def sampler_command(
 
 
 def trainer_command(
-    run_dir: Path, attempt: int, env_url: str, sampler_url: str, adapters_dir: Path
+    run_dir: Path, attempt: int, env_url: str, sampler_url: str | None, adapters_dir: Path | None
 ) -> list[str]:
+    """Without a `sampler_url`, the trainer starts a sampler of its own."""
+    sampler = ("--vllm-server-url", sampler_url, "--adapters-dir", adapters_dir)
     return module_command(
         "scrimmage_trainer",
         *("--run-dir", run_dir, "--attempt", attempt, "--env-url", env_url),
-        *("--vllm-server-url", sampler_url, "--adapters-dir", adapters_dir),
+        *(sampler if sampler_url else ()),
     )

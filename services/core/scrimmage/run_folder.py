@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from pydantic import BaseModel
 from scrimmage.events import EVENT, Event
 from scrimmage.results import Result
 from scrimmage.spec import JobSpec
+
+SCRATCH = ".scratch"
 
 
 class StoredJob(BaseModel):
@@ -55,6 +58,16 @@ def write_atomically(path: Path, text: str) -> None:
         partial.unlink(missing_ok=True)
 
 
+def link_or_copy(file: Path, folder: Path) -> Path:
+    """For weights, which are large and never change: a hard link takes no time and no room."""
+    destination = folder / file.name
+    try:
+        destination.hardlink_to(file.resolve())
+    except OSError:
+        shutil.copyfile(file, destination)
+    return destination
+
+
 @dataclass(frozen=True)
 class AttemptFolder:
     path: Path
@@ -76,6 +89,16 @@ class AttemptFolder:
     @property
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
+
+    @property
+    def scratch(self) -> Path:
+        """Weights that are in use. It goes when the attempt ends, or the next one starts."""
+        return self.path / SCRATCH
+
+    @property
+    def sampler_log(self) -> Path:
+        """The log of a sampler that the trainer started."""
+        return self.path / "sampler.log"
 
     @property
     def heartbeat(self) -> Path:
@@ -122,7 +145,7 @@ class RunFolder:
 
     @property
     def initial_adapter(self) -> Path:
-        """Training starts from this adapter, if the folder exists."""
+        """Training starts from this adapter, or this model with `lora: null`, if it exists."""
         return self.path / "initial-adapter"
 
     def write_job(self, job: StoredJob) -> None:

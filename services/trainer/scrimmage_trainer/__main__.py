@@ -1,22 +1,18 @@
 """Run one attempt at the job in a run folder. Started again on the same folder, it resumes."""
 
 import argparse
-import errno
 import logging
 import os
-import signal
 import sys
 from pathlib import Path
 
-from scrimmage.errors import ScrimmageError
 from scrimmage.events import Finished
 from scrimmage.processes import exit_with_parent
 from scrimmage.run_folder import AttemptFolder, RunFolder
 from scrimmage_trainer.assembly import Endpoints, run_attempt
 from scrimmage_trainer.attempt import Attempt
-from scrimmage_trainer.errors import OutageError, StopRequestedError, SupersededError
-
-SUCCEEDED, FAILED, WORTH_RETRYING, STOPPED = 0, 1, 75, 128 + signal.SIGTERM
+from scrimmage_trainer.endings import STOPPED, SUCCEEDED, report_error
+from scrimmage_trainer.errors import StopRequestedError
 
 logger = logging.getLogger("scrimmage_trainer")
 
@@ -26,20 +22,20 @@ def main() -> int:
     parser.add_argument("--run-dir", type=Path, required=True)
     parser.add_argument("--attempt", type=int, required=True)
     parser.add_argument("--env-url", required=True)
-    parser.add_argument("--vllm-server-url", required=True)
+    parser.add_argument("--vllm-server-url", help="without one, the trainer starts a sampler")
     parser.add_argument("--vllm-replicas-url", help="a name that resolves to every replica")
-    parser.add_argument("--adapters-dir", type=Path, required=True)
+    parser.add_argument("--adapters-dir", type=Path, help="the folder that that sampler reads")
     args = parser.parse_args()
+    if args.vllm_server_url and not args.adapters_dir:
+        parser.error("--vllm-server-url needs --adapters-dir")
     exit_with_parent()
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 
     attempt = Attempt(RunFolder(args.run_dir), args.attempt)
     _start_logging(attempt.folder)
-    replicas_url = args.vllm_replicas_url or args.vllm_server_url
-    return run_to_status(
-        attempt, Endpoints(args.env_url, args.vllm_server_url, replicas_url, args.adapters_dir)
-    )
+    sampler = (args.vllm_server_url, args.vllm_replicas_url, args.adapters_dir)
+    return run_to_status(attempt, Endpoints(args.env_url, *sampler))
 
 
 def run_to_status(attempt: Attempt, endpoints: Endpoints) -> int:
@@ -50,34 +46,10 @@ def run_to_status(attempt: Attempt, endpoints: Endpoints) -> int:
     except (StopRequestedError, KeyboardInterrupt):
         logger.info("Stopped on request")
         return STOPPED
-    except SupersededError:
-        logger.info("Stopped, because a newer attempt has taken over")
-        return STOPPED
     except Exception as error:
-        expected = isinstance(error, ScrimmageError | OutageError)
-        logger.error("%s", error, exc_info=not expected)
-        if advice := _advice(error):
-            attempt.emit(Finished(status="failed", error=advice))
-            return FAILED
-        attempt.warn("interrupted", str(error) if expected else repr(error))
-        return WORTH_RETRYING
+        return report_error(attempt, error)
     attempt.emit(Finished(status="succeeded"))
     return SUCCEEDED
-
-
-def _advice(error: Exception) -> str | None:
-    """What to tell the user about an error that another attempt would meet again."""
-    if isinstance(error, ScrimmageError):
-        return str(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return "The disk is full. Free some space and try again. The last checkpoint is intact."
-    symptoms = ("out of memory", "can't allocate memory")
-    if isinstance(error, MemoryError) or any(each in str(error) for each in symptoms):
-        return (
-            "The trainer ran out of memory. Lower training.token_budget, set "
-            "training.gradient_checkpointing to true, or use a smaller model."
-        )
-    return None
 
 
 def _start_logging(folder: AttemptFolder) -> None:

@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -36,6 +36,7 @@ class Attempt:
         self.run = run
         self.folder = run.attempt(number)
         self.stop_requested = False
+        self.listeners: list[Callable[[Event], None]] = []
         self._outbox = self.folder.path / OUTBOX
         self._lock = threading.Lock()
         self._last_time: dict[str, float] = {}
@@ -49,7 +50,8 @@ class Attempt:
                 taken = self._outbox / f"taken-{older.number}"
                 with suppress(FileNotFoundError):
                     (older.path / OUTBOX).rename(taken)
-                shutil.rmtree(taken, ignore_errors=True)
+                for leftover in (taken, older.scratch):
+                    shutil.rmtree(leftover, ignore_errors=True)
         self.beat()
 
     def check(self) -> None:
@@ -59,6 +61,9 @@ class Attempt:
         if self._due("newest", 1.0):
             self._check_newest()
 
+    def is_superseded(self) -> bool:
+        return any(each.number > self.folder.number for each in self.run.attempts())
+
     def beat(self) -> None:
         if self._due("heartbeat", 1.0):
             self.folder.heartbeat.touch()
@@ -67,6 +72,8 @@ class Attempt:
         with self._lock:
             self.folder.append(event)
         self.beat()
+        for listener in self.listeners:
+            listener(event)
 
     def progress(self, phase: str, done: int, total: int) -> None:
         if self._due(f"progress {phase}", PROGRESS_SECONDS) or done == total:
@@ -100,13 +107,14 @@ class Attempt:
         delete_checkpoints_before(self.run, destination)
         self.emit(Checkpointed(step=checkpoint.state.step))
 
-    def deliver(self, adapter: Snapshot, result: Result) -> None:
+    def deliver(self, best: Snapshot, result: Result) -> None:
+        destination = self.run.adapter if best.is_adapter else self.run.model
         with self._staging() as staged:
-            adapter.write(staged / "adapter")
+            best.write(staged / "best")
             write_durably(staged, {"result.json": f"{result.model_dump_json(indent=2)}\n".encode()})
-            if self.run.adapter.exists():  # an earlier attempt died between the two renames below
-                self.run.adapter.rename(staged / "replaced")
-            (staged / "adapter").rename(self.run.adapter)
+            if destination.exists():  # an earlier attempt died between the two renames below
+                destination.rename(staged / "replaced")
+            (staged / "best").rename(destination)
             (staged / "result.json").rename(self.run.result_file)
 
     @contextmanager
@@ -123,7 +131,7 @@ class Attempt:
             shutil.rmtree(staged, ignore_errors=True)
 
     def _check_newest(self) -> None:
-        if any(each.number > self.folder.number for each in self.run.attempts()):
+        if self.is_superseded():
             raise SupersededError
 
     def _due(self, key: str, seconds: float) -> bool:

@@ -30,18 +30,22 @@ class Background:
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         return self.wait(self.start(work))
 
+    def finish_with(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Cancel all that is in play, then do some last work, even if asked to give up."""
+        self.start(self._cancel()).result()
+        self.start(work()).result()
+
     def close(self) -> None:
         """Cancel all that is in play."""
-        self.start(self._close()).result()
+        self.finish_with(self.session.close)
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     async def _open(self) -> aiohttp.ClientSession:
         # Idle connections are closed before the five seconds after which vLLM drops them.
         return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3))
 
-    async def _close(self) -> None:
+    async def _cancel(self) -> None:
         while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-        await self.session.close()

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from scrimmage.run_folder import RunFolder
 from scrimmage_trainer.run_state import RunState
-from scrimmage_trainer.snapshot import Snapshot, write_durably
+from scrimmage_trainer.snapshot import Files, Snapshot, write_durably
+
+OPTIMIZER_FILE = "optimizer.pt"
 
 
 @dataclass(frozen=True)
@@ -14,21 +16,23 @@ class Checkpoint:
     state: RunState
     snapshots: dict[int, Snapshot]
     """By step: the current adapter, the best, and any that is owed an evaluation."""
-    optimizer: bytes
+    optimizer: Files
 
     def write(self, folder: Path) -> None:
         state = self.state.model_dump_json().encode()
-        write_durably(folder, {"state.json": state, "optimizer.pt": self.optimizer})
+        write_durably(folder, {"state.json": state})
+        self.optimizer.write(folder)
         for step, snapshot in self.snapshots.items():
             snapshot.write(folder / f"adapter-{step}")
 
     @classmethod
-    def read(cls, folder: Path) -> "Checkpoint":
+    def read(cls, folder: Path, scratch: Path) -> "Checkpoint":
+        """The snapshots are kept in `scratch`, as they may outlive the checkpoint."""
         steps = {int(path.name.removeprefix("adapter-")): path for path in folder.glob("adapter-*")}
         return cls(
             RunState.model_validate_json((folder / "state.json").read_bytes()),
-            {step: Snapshot.read(path, step) for step, path in steps.items()},
-            (folder / "optimizer.pt").read_bytes(),
+            {step: Snapshot.read(path, step).kept_in(scratch) for step, path in steps.items()},
+            Files(folder, (OPTIMIZER_FILE,)),
         )
 
 
@@ -39,7 +43,7 @@ def checkpoint_folders(run: RunFolder) -> list[Path]:
 
 def latest_checkpoint(run: RunFolder) -> Checkpoint | None:
     folders = checkpoint_folders(run)
-    return Checkpoint.read(folders[-1]) if folders else None
+    return Checkpoint.read(folders[-1], run.attempts()[-1].scratch) if folders else None
 
 
 def delete_checkpoints_before(run: RunFolder, newest: Path) -> None:

@@ -1,38 +1,86 @@
-"""An adapter's weights at one moment, and publishing them to the sampler."""
+"""The trained weights at one moment, and publishing them to the sampler."""
 
 import os
 import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import tempfile
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from scrimmage.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS, release_named_adapters
+from scrimmage.run_folder import link_or_copy
 
 
 def write_durably(folder: Path, files: Mapping[str, bytes]) -> None:
     folder.mkdir(exist_ok=True)
     for name, content in files.items():
-        with (folder / name).open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        (folder / name).write_bytes(content)
+        _sync(folder / name)
+
+
+def _sync(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
+@dataclass(frozen=True)
+class Files:
+    """Files that never change. A whole model's are too large to hold in memory, or to copy."""
+
+    folder: Path
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, folder: Path) -> "Files":
+        return cls(folder, tuple(sorted(each.name for each in folder.iterdir() if each.is_file())))
+
+    @classmethod
+    def temporary(cls, scratch: Path, fill: Callable[[Path], object]) -> "Files":
+        """What `fill` writes to a new folder, which lasts as long as the returned object."""
+        scratch.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        try:
+            fill(folder)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        files = cls.of(folder)
+        weakref.finalize(files, shutil.rmtree, folder, ignore_errors=True)
+        return files
+
+    def link(self, folder: Path) -> list[Path]:
+        folder.mkdir(exist_ok=True)
+        return [link_or_copy(self.folder / name, folder) for name in self.names]
+
+    def write(self, folder: Path) -> None:
+        for path in self.link(folder):
+            _sync(path)
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The files of an adapter that PEFT and vLLM load as they are."""
+    """An adapter or a whole model, which PEFT or transformers, and vLLM, load as it is."""
 
     step: int
-    config: bytes = field(repr=False)
-    weights: bytes = field(repr=False)
+    files: Files
 
     @classmethod
     def read(cls, folder: Path, step: int) -> "Snapshot":
-        config, weights = (folder / name for name in (ADAPTER_CONFIG, ADAPTER_WEIGHTS))
-        return cls(step, config.read_bytes(), weights.read_bytes())
+        if (folder / ADAPTER_CONFIG).exists():
+            return cls(step, Files(folder, (ADAPTER_CONFIG, ADAPTER_WEIGHTS)))
+        return cls(step, Files.of(folder))
+
+    @property
+    def is_adapter(self) -> bool:
+        return ADAPTER_CONFIG in self.files.names
+
+    def kept_in(self, scratch: Path) -> "Snapshot":
+        """The same, safe from the deletion of the folder that it was read from."""
+        return Snapshot(self.step, Files.temporary(scratch, self.files.link))
 
     def write(self, folder: Path) -> None:
-        write_durably(folder, {ADAPTER_CONFIG: self.config, ADAPTER_WEIGHTS: self.weights})
+        self.files.write(folder)
 
 
 class Publisher:
@@ -40,17 +88,17 @@ class Publisher:
 
     def __init__(self, adapters_dir: Path, job_id: str, attempt: int, replicas_url: str) -> None:
         self._folder = adapters_dir
-        self._prefix = f"{job_id}-{attempt}-v"
+        self.prefix = f"{job_id}-{attempt}-v"
         self._replicas_url = replicas_url
         self._live: set[int] = set()
 
     def publish(self, snapshot: Snapshot) -> str:
-        name = f"{self._prefix}{snapshot.step}"
+        name = f"{self.prefix}{snapshot.step}"
         if snapshot.step not in self._live:
             self._folder.mkdir(parents=True, exist_ok=True)
             partial = self._folder / f"{name}.partial"
             try:
-                snapshot.write(partial)
+                snapshot.files.link(partial)
                 partial.rename(self._folder / name)
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
@@ -59,6 +107,6 @@ class Publisher:
 
     def keep_only(self, steps: set[int]) -> None:
         """Adapters that can't be released now are tried again on the next call."""
-        names = [f"{self._prefix}{step}" for step in self._live - steps]
+        names = [f"{self.prefix}{step}" for step in self._live - steps]
         if release_named_adapters(self._folder, names, self._replicas_url):
             self._live &= steps

@@ -7,7 +7,7 @@ import sys
 
 from scrimmage.errors import ScrimmageError
 from scrimmage.processes import exit_with_parent
-from scrimmage_vllm.launcher import vllm_command, vllm_environment
+from scrimmage_vllm.launcher import gpus_are_withheld, vllm_command, vllm_environment
 from scrimmage_vllm.options import parse_options
 
 
@@ -18,7 +18,9 @@ def main() -> None:
         return
     options.adapters_dir.mkdir(parents=True, exist_ok=True)
     installed = shutil.which("vllm") is not None
-    if options.engine == "vllm" or (options.engine == "auto" and installed):
+    if options.engine == "vllm" or (
+        options.engine == "auto" and installed and not gpus_are_withheld()
+    ):
         if not installed:
             raise ScrimmageError("There is no `vllm` on PATH. Use --engine transformers.")
         exit_with_parent(across_exec=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 from transformers import AutoTokenizer
 
+from scrimmage.adapters import BASE_VERSION
 from scrimmage_vllm.cached_model import CachedModel
 from scrimmage_vllm.engine import Engine, Generation
 from scrimmage_vllm.lora import Adapter, read_adapter
@@ -26,6 +27,9 @@ class Completions:
         self._base = Adapter({})
         self._adapters: OrderedDict[str, Adapter] = OrderedDict()
         self.engine = Engine(self._model)
+        self.weight_version = BASE_VERSION
+        self._reloading = asyncio.Lock()
+        self._in_flight = 0
         self.max_model_len: int = min(
             options.max_model_len or self._model.config.max_position_embeddings,
             self._model.capacity,
@@ -43,7 +47,32 @@ class Completions:
             raise RequestError(404, f"The lora adapter '{name}' cannot be found.")
         self.engine.forget(self._adapters.pop(name))
 
+    async def reload(self, weights_path: str) -> None:
+        """Requests under way finish with the old weights. If this fails, those stay."""
+        options = self._options
+        async with self._reloading:
+            try:
+                model = await asyncio.to_thread(
+                    CachedModel, weights_path, options.dtype, options.cache_gib
+                )
+            except Exception as error:  # a half-visible folder can fail in any way
+                raise RequestError(500, f"Can't load {weights_path}: {error}") from error
+            while self._in_flight:  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+            self.engine.close()
+            self._base = Adapter({})
+            self._adapters.clear()
+            self._model, self.engine = model, Engine(model)
+
     async def complete(self, request: CompletionRequest) -> dict[str, Any]:
+        async with self._reloading:
+            self._in_flight += 1
+        try:
+            return await self._complete(request)
+        finally:
+            self._in_flight -= 1
+
+    async def _complete(self, request: CompletionRequest) -> dict[str, Any]:
         if (size := len(request.prompt) + request.max_tokens) > self.max_model_len:
             limit = f"This model's maximum context length is {self.max_model_len} tokens"
             raise RequestError(400, f"{limit}, and the request needs {size}.")

@@ -10,9 +10,19 @@ VLLM_LORA_RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
 GPU_DEVICES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 
 
+def has_gpu() -> bool:
+    return any(Path(device).exists() for device in GPU_DEVICES)
+
+
+def gpus_are_withheld() -> bool:
+    """From a job without GPUs. The vLLM in a GPU image can't serve it."""
+    hidden = has_gpu() and os.environ.get("CUDA_VISIBLE_DEVICES") == ""
+    return hidden or os.environ.get("NVIDIA_VISIBLE_DEVICES") == "void"
+
+
 def vllm_command(options: Options) -> list[str]:
     rank = min((r for r in VLLM_LORA_RANKS if r >= options.max_lora_rank), default=512)
-    on_cpu = not any(Path(device).exists() for device in GPU_DEVICES)
+    on_cpu = not has_gpu()
     flags: dict[str, object] = {
         "--host": options.host,
         "--port": options.port,
@@ -20,19 +30,18 @@ def vllm_command(options: Options) -> list[str]:
         "--dtype": "float32" if on_cpu and options.dtype == "auto" else options.dtype,
         "--max-model-len": options.max_model_len,
         "--gpu-memory-utilization": None if on_cpu else options.gpu_memory_utilization,
-        "--max-lora-rank": rank,
-        "--max-loras": options.max_loras,
-        "--max-cpu-loras": 2 * options.max_loras,
     }
+    if slots := options.max_loras:
+        flags |= {"--max-lora-rank": rank, "--max-loras": slots, "--max-cpu-loras": 2 * slots}
     return [
         *("vllm", "serve", options.model),
         *(str(part) for flag in flags.items() if flag[1] is not None for part in flag),
         "--enable-prefix-caching",
         # On a CPU, a seeded request with chunked prefill kills the engine.
         *(["--no-enable-chunked-prefill"] if on_cpu else []),
-        *options.vllm_flags,
+        *options.all_vllm_flags,
         # These come last, so that they win over an operator's flags.
-        "--enable-lora",
+        *(["--enable-lora"] if options.max_loras else []),
         # Otherwise the model's generation_config.json fills in what a request leaves out.
         *("--generation-config", "vllm"),
         # Log-probabilities after temperature: the distribution that was sampled from.
@@ -47,6 +56,8 @@ def vllm_environment(options: Options) -> dict[str, str]:
         "VLLM_PLUGINS": "lora_filesystem_resolver",
         "VLLM_LORA_RESOLVER_CACHE_DIR": str(options.adapters_dir.resolve()),
         "VLLM_NO_USAGE_STATS": "1",
+        # The routes that replace the weights, which would ruin every other job on a shared sampler.
+        "VLLM_SERVER_DEV_MODE": str(int(options.dedicated)),
         # In the environment, since a flag would show in `ps` and in vLLM's log.
         **({"VLLM_API_KEY": key} if key else {}),
     }

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ class Options:
     host: str
     port: int
     engine: str
+    dedicated: bool
     max_lora_rank: int
     max_loras: int
     max_model_len: int | None
@@ -21,6 +23,11 @@ class Options:
     cache_gib: float
     print_command: bool
     vllm_flags: list[str]
+
+    @property
+    def all_vllm_flags(self) -> list[str]:
+        """The variable reaches a sampler that a trainer starts. The other engine ignores it."""
+        return [*shlex.split(os.environ.get("SCRIMMAGE_VLLM_FLAGS", "")), *self.vllm_flags]
 
 
 def parse_options(arguments: list[str]) -> Options:
@@ -40,8 +47,13 @@ def parse_options(arguments: list[str]) -> Options:
         default=os.environ.get("SCRIMMAGE_SAMPLER_ENGINE", "auto"),
         help="auto is vLLM if `vllm` is on PATH",
     )
+    add(
+        "--dedicated",
+        action="store_true",
+        help="serve one job at a time, and let it replace the weights: for full fine-tuning",
+    )
     add("--max-lora-rank", type=int, default=64)
-    add("--max-loras", type=int, default=8, help="adapters in one batch")
+    add("--max-loras", type=int, default=8, help="adapters in one batch (0 turns LoRA off)")
     add("--max-model-len", type=int, help="tokens in an episode (default: the model's limit)")
     add("--dtype", choices=["auto", "float32", "bfloat16", "float16"], default="auto")
     add("--gpu-memory-utilization", type=float, help="vLLM's share of the GPU")

@@ -39,3 +39,18 @@ class CompletionRequest(BaseModel):
 
 class UnloadRequest(BaseModel):
     lora_name: str
+
+
+class WeightsPath(BaseModel):
+    weights_path: str
+
+
+class ReloadRequest(BaseModel):
+    """Of all that vLLM's `/collective_rpc` can call, this engine has one method."""
+
+    method: Literal["reload_weights"]
+    kwargs: WeightsPath
+
+
+class VersionRequest(BaseModel):
+    new_version: str

@@ -15,10 +15,41 @@ from scrimmage.adapters import SAMPLER_KEY_VARIABLE
 from scrimmage.errors import ScrimmageError, model_load_advice
 from scrimmage_vllm.completions import Completions
 from scrimmage_vllm.options import Options
-from scrimmage_vllm.protocol import CompletionRequest, RequestError, UnloadRequest
+from scrimmage_vllm.protocol import (
+    CompletionRequest,
+    ReloadRequest,
+    RequestError,
+    UnloadRequest,
+    VersionRequest,
+)
 
 
-def create_app(completions: Completions, api_key: str | None) -> FastAPI:
+def weight_routes(completions: Completions) -> APIRouter:
+    """As vLLM has them in its development mode."""
+    router = APIRouter()
+
+    @router.post("/collective_rpc")
+    async def reload_weights(request: ReloadRequest) -> dict[str, Any]:
+        await completions.reload(request.kwargs.weights_path)
+        return {"results": [None]}
+
+    @router.post("/reset_prefix_cache")
+    async def reset_prefix_cache() -> dict[str, Any]:
+        return {"success": True}  # new weights come with a new engine, whose cache is empty
+
+    @router.post("/update_weight_version")
+    async def update_weight_version(request: VersionRequest) -> dict[str, Any]:
+        completions.weight_version = request.new_version
+        return {"success": True, "new_version": request.new_version}
+
+    @router.get("/weight_info")
+    async def weight_info() -> dict[str, Any]:
+        return {"weight_version": completions.weight_version}
+
+    return router
+
+
+def create_app(completions: Completions, api_key: str | None, dedicated: bool = False) -> FastAPI:
     async def check_key(request: Request) -> None:
         given = request.headers.get("authorization", "")
         if api_key and not secrets.compare_digest(given.encode(), f"Bearer {api_key}".encode()):
@@ -26,14 +57,13 @@ def create_app(completions: Completions, api_key: str | None) -> FastAPI:
 
     app = FastAPI(title="Scrimmage sampler", openapi_url=None)
     v1 = APIRouter(prefix="/v1", dependencies=[Depends(check_key)])
-    engine = completions.engine
     registry = CollectorRegistry()
     Gauge(
         "scrimmage_sampler_requests_running", "Requests in the batch.", registry=registry
-    ).set_function(lambda: len(engine.running))
+    ).set_function(lambda: len(completions.engine.running))
     Gauge(
         "scrimmage_sampler_requests_waiting", "Requests waiting for room.", registry=registry
-    ).set_function(lambda: len(engine.waiting))
+    ).set_function(lambda: len(completions.engine.waiting))
 
     @v1.post("/completions")
     async def complete(request: CompletionRequest) -> Response:
@@ -67,6 +97,8 @@ def create_app(completions: Completions, api_key: str | None) -> FastAPI:
         return await refuse(request, RequestError(400, f"{field}: {first['msg']}"))
 
     app.include_router(v1)
+    if dedicated:
+        app.include_router(weight_routes(completions), dependencies=[Depends(check_key)])
     return app
 
 
@@ -77,7 +109,7 @@ def serve(options: Options) -> None:
     except (OSError, ValueError) as error:
         raise ScrimmageError(model_load_advice(options.model, error)) from error
     uvicorn.run(
-        create_app(completions, os.environ.get(SAMPLER_KEY_VARIABLE)),
+        create_app(completions, os.environ.get(SAMPLER_KEY_VARIABLE), options.dedicated),
         host=options.host,
         port=options.port,
         access_log=False,

@@ -50,8 +50,8 @@ labels:
 {{- end }}
 
 {{/*
-The sampler pools, as a JSON list of {model, name, sampler}. A pool's name depends on its model's
-id alone, so that adding or reordering models leaves the other pools running.
+The sampler pools, as a JSON list of {model, name, dedicated, sampler}. A pool's name depends on its
+model's id alone, so that adding or reordering models leaves the other pools running.
 */}}
 {{- define "scrimmage.pools" -}}
 {{- $pools := list -}}
@@ -62,7 +62,13 @@ id alone, so that adding or reordering models leaves the other pools running.
 {{- $slug := regexReplaceAll "[^a-z0-9]+" (base .id | lower) "-" | trunc 14 | trimAll "-" -}}
 {{- $name := printf "sampler-%s-%s" $slug (sha256sum .id | trunc 5) -}}
 {{- $sampler := mergeOverwrite (deepCopy $.Values.sampler) (.sampler | default dict) -}}
-{{- $pools = append $pools (dict "model" .id "name" $name "sampler" $sampler) -}}
+{{- $dedicated := eq (.pool | default "") "dedicated" -}}
+{{- if and $dedicated (or $sampler.autoscaling.enabled (gt (int $sampler.replicas) 1)) -}}
+{{- fail (printf "The pool of %s is dedicated, so it needs one replica and no autoscaling." .id) -}}
+{{- end -}}
+{{- if ne (.pool | default "") "none" -}}
+{{- $pools = append $pools (dict "model" .id "name" $name "dedicated" $dedicated "sampler" $sampler) -}}
+{{- end -}}
 {{- end -}}
 {{ toJson $pools }}
 {{- end }}
@@ -75,15 +81,21 @@ scrimmage/pool: {{ (last .).name }}
 
 {{/* SCRIMMAGE_MODELS */}}
 {{- define "scrimmage.offers" -}}
-{{- $offers := list -}}
+{{- $served := dict -}}
 {{- range include "scrimmage.pools" . | fromJsonArray -}}
 {{- $host := printf "%s-%s" (include "scrimmage.name" $) .name -}}
-{{- $offers = append $offers (dict
+{{- $offer := dict
       "id" .model
       "sampler_url" (printf "http://%s:8000" $host)
       "replicas_url" (printf "http://%s-all:8000" $host)
       "max_lora_rank" .sampler.maxLoraRank
-      "adapter_slots" .sampler.adapterSlots) -}}
+      "adapter_slots" .sampler.adapterSlots -}}
+{{- if .dedicated }}{{ $_ := set $offer "dedicated" true }}{{ end -}}
+{{- $_ := set $served .model $offer -}}
+{{- end -}}
+{{- $offers := list -}}
+{{- range .Values.models -}}
+{{- $offers = append $offers (get $served .id | default (dict "id" .id)) -}}
 {{- end -}}
 {{ toJson $offers }}
 {{- end }}

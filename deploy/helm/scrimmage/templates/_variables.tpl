@@ -21,6 +21,8 @@
 - {name: SCRIMMAGE_DATA_DIR, value: /data}
 - {name: SCRIMMAGE_ENV_URL, value: "http://{{ $name }}-env:8001"}
 - {name: SCRIMMAGE_MODELS, value: {{ include "scrimmage.offers" . | quote }}}
+- {name: SCRIMMAGE_TRACKERS, value: {{ toJson .Values.reporting.trackers | quote }}}
+- {name: SCRIMMAGE_TRACKIO_SPACES, value: {{ toJson .Values.reporting.trackioSpaces | quote }}}
 - {name: SCRIMMAGE_LAUNCHER, value: kubernetes}
 {{- with .Values.jobs }}
 - {name: SCRIMMAGE_GPUS, value: "{{ int .gpus }}"}

@@ -8,7 +8,7 @@ from scrimmage.adapters import slots_needed
 from scrimmage.errors import Problem, suggest
 from scrimmage.spec import JobSpec
 from scrimmage_api.jobs.record import Record
-from scrimmage_api.settings import Settings
+from scrimmage_api.settings import ModelOffer, Settings
 
 GPUS = "GPUs"
 TRAINERS = "places for a trainer"
@@ -23,7 +23,22 @@ def never_fits(spec: JobSpec, settings: Settings) -> list[Problem]:
     if (spec.resources.gpus or 0) > settings.gpus:
         message = f"This service has {settings.gpus} GPUs for trainers. Ask for no more."
         problems.append(Problem("resources.gpus", message))
-    if spec.training.lora.rank > offer.max_lora_rank:
+    if spec.vllm.mode == "server":
+        problems += _sampler_problems(spec, offer)
+    return problems + _reporting_problems(spec, settings)
+
+
+def _sampler_problems(spec: JobSpec, offer: ModelOffer) -> list[Problem]:
+    lora, problems = spec.training.lora, []
+    if offer.pool == "none":
+        return [Problem("vllm.mode", "This service runs no sampler for that model. Use colocate.")]
+    if lora is None and not offer.dedicated:
+        message = (
+            "Full fine-tuning replaces the sampler's weights, and other jobs share this model's. "
+            "Set vllm.mode to colocate."
+        )
+        problems.append(Problem("training.lora", message))
+    if lora and lora.rank > offer.max_lora_rank:
         message = f"This model's sampler takes ranks up to {offer.max_lora_rank}. Lower it."
         problems.append(Problem("training.lora.rank", message))
     if (slots := slots_needed(spec)) > offer.adapter_slots:
@@ -31,7 +46,24 @@ def never_fits(spec: JobSpec, settings: Settings) -> list[Problem]:
             f"The job needs {slots} adapter slots and this model's sampler has "
             f"{offer.adapter_slots}. Lower it: each step of staleness takes a slot."
         )
+        if spec.opponent_slots:
+            message += " So does each version in opponent.pool_size."
         problems.append(Problem("training.max_staleness", message))
+    return problems
+
+
+def _reporting_problems(spec: JobSpec, settings: Settings) -> list[Problem]:
+    """Trackers publish with the operator's credentials, so only where the operator allows."""
+    problems = []
+    for name in spec.reporting.trackers:
+        if name not in settings.trackers:
+            message = f"This service doesn't report to {name}. {suggest(name, settings.trackers)}"
+            problems.append(Problem("reporting.report_to", message))
+    space = spec.reporting.trackio_space_id
+    if space and space not in settings.trackio_spaces:
+        advice = suggest(space, settings.trackio_spaces)
+        message = f"This service doesn't report to that Space. {advice}"
+        problems.append(Problem("reporting.trackio_space_id", message))
     return problems
 
 
@@ -53,10 +85,11 @@ def plan_admission(
     """
     capacity = {GPUS: settings.gpus, TRAINERS: settings.max_running_jobs}
     capacity |= {_slots(offer.id): offer.adapter_slots for offer in settings.models}
+    capacity |= {_turns(offer.id): 1 for offer in settings.models}
     taken: Counter[str] = Counter()
     idle_gpus = list(range(settings.gpus))
     for record in live:
-        taken.update(_needs(record.spec))
+        taken.update(_needs(record.spec, settings))
         idle_gpus = [gpu for gpu in idle_gpus if gpu not in record.gpus]
 
     plan = Plan()
@@ -65,7 +98,7 @@ def plan_admission(
         if problems := never_fits(record.spec, settings):
             plan.refuse[record.id] = " ".join(map(str, problems))
             continue
-        needs = _needs(record.spec)
+        needs = _needs(record.spec, settings)
         short = [name for name, n in needs.items() if taken[name] + n > capacity[name]]
         if short:
             plan.wait[record.id] = "Waiting for " + " and ".join(
@@ -83,6 +116,13 @@ def _slots(model: str) -> str:
     return f"adapter slots on {model}"
 
 
-def _needs(spec: JobSpec) -> Counter[str]:
+def _turns(model: str) -> str:
+    return f"the dedicated sampler of {model}"
+
+
+def _needs(spec: JobSpec, settings: Settings) -> Counter[str]:
     needs = {GPUS: spec.resources.gpus or 0, _slots(spec.model): slots_needed(spec), TRAINERS: 1}
+    offer = settings.offer(spec.model)
+    if offer and offer.dedicated and spec.vllm.mode == "server":
+        needs |= {_turns(spec.model): 1, _slots(spec.model): 0}
     return +Counter(needs)

@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-import shutil
 import time
 from typing import Any
 
 from scrimmage.errors import JobError, Problem, ScrimmageError
 from scrimmage.game_check import check_job
-from scrimmage.run_folder import RunFolder, StoredJob, new_job_id
-from scrimmage.spec import JobSpec, Resources
+from scrimmage.run_folder import RunFolder, StoredJob, link_or_copy, new_job_id
+from scrimmage.spec import JobSpec
 from scrimmage_api.callers import Caller
 from scrimmage_api.jobs import transitions
 from scrimmage_api.jobs.admission import never_fits
@@ -79,10 +78,15 @@ class Intake:
 
     def _with_service_defaults(self, spec: JobSpec) -> JobSpec:
         defaults: dict[str, object] = {}
+        model = spec.model
         if "model" not in spec.model_fields_set and self._settings.models:
-            defaults["model"] = self._settings.models[0].id
+            defaults["model"] = model = self._settings.models[0].id
         if spec.resources.gpus is None:
-            defaults["resources"] = Resources(gpus=min(1, self._settings.gpus))
+            gpus = min(1, self._settings.gpus)
+            defaults["resources"] = spec.resources.model_copy(update={"gpus": gpus})
+        offer = self._settings.offer(model)
+        if offer and offer.pool == "none" and "mode" not in spec.vllm.model_fields_set:
+            defaults["vllm"] = spec.vllm.model_copy(update={"mode": "colocate"})
         return spec.model_copy(update=defaults)
 
     def _earlier(self, submission: Submission) -> Record | None:
@@ -107,21 +111,26 @@ class Intake:
 
     def _copy_adapter(self, job_id: str, spec: JobSpec, caller: Caller, draft: RunFolder) -> None:
         """A copy, so that deleting the earlier job can't harm this one."""
-        source = self._store.index.get(job_id)
+        source, lora = self._store.index.get(job_id), spec.training.lora
+        run = self._store.folders.run(job_id)
         if source is None or not caller.sees(source):
             problem = "There is no such job."
         elif source.status != "succeeded":
             problem = f"That job is {source.status}. Only one that has succeeded has an adapter."
         elif source.spec.model != spec.model:
             problem = f"That job trained {source.spec.model}. Set model to the same."
-        elif (rank := source.spec.training.lora.rank) != spec.training.lora.rank:
-            problem = f"That job's adapter has rank {rank}. Set training.lora.rank to the same."
-        elif not (adapter := self._store.folders.run(job_id).adapter).is_dir():
-            problem = "That job's adapter has been removed from its run folder."
+        elif not (theirs := source.spec.training.lora) and lora:
+            problem = "That job trained full weights. Set training.lora to null."
+        elif theirs and theirs.rank != (lora and lora.rank):
+            problem = (
+                f"That job's adapter has rank {theirs.rank}. Set training.lora.rank to the same."
+            )
+        elif not (delivered := run.adapter if lora else run.model).is_dir():
+            problem = f"That job's {delivered.name} has been removed from its run folder."
         else:
             draft.initial_adapter.mkdir()
-            for file in adapter.iterdir():
-                shutil.copyfile(file, draft.initial_adapter / file.name)
+            for file in delivered.iterdir():
+                link_or_copy(file, draft.initial_adapter)
             return
         raise JobError([Problem("init_from", problem)])
 

@@ -4,6 +4,7 @@ Every step is safe to repeat, so it doesn't matter if a Celery message is lost o
 """
 
 import logging
+import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -111,6 +112,9 @@ class Reconciler:
         try:
             if (offer := self._settings.offer(record.spec.model)) is None:
                 raise LaunchRefused(f"This service no longer offers {record.spec.model}.")
+            colocated = record.spec.vllm.mode == "colocate"
+            if offer.pool == "none" and not colocated:
+                raise LaunchRefused(f"This service no longer runs a sampler for {offer.id}.")
             # The new folder is also what tells any earlier trainer that its time is over.
             run.attempt(record.attempt).create()
             self._launcher.launch(
@@ -123,6 +127,7 @@ class Reconciler:
                     adapters_dir=self._settings.published_adapters,
                     env_url=self._settings.env_url,
                     model=offer,
+                    colocated=colocated,
                 )
             )
         except LaunchRefused as refusal:
@@ -155,13 +160,13 @@ class Reconciler:
 
     def _release_adapters(self, record: Record) -> Record:
         """A sampler that is down delays no job: the release is tried again in later rounds."""
+        # A killed trainer leaves this behind, and it may hold several whole models.
+        scratch = self._store.folders.run(record.id).attempt(record.attempt).scratch
+        shutil.rmtree(scratch, ignore_errors=True)
         # A model that was taken off offer has no sampler left to ask.
         offer = self._settings.offer(record.spec.model)
-        if offer and not release_adapters(
-            self._settings.published_adapters,
-            f"{record.id}-",
-            offer.replicas_url or offer.sampler_url,
-        ):
+        url = offer and (offer.replicas_url or offer.sampler_url)
+        if url and not release_adapters(self._settings.published_adapters, f"{record.id}-", url):
             return record
         return self._update_attempt(record, lambda latest: latest.but(holds_adapters=False))
 

@@ -3,6 +3,7 @@
 from copy import deepcopy
 from typing import Any, Self
 
+from kubernetes.utils import parse_quantity
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
@@ -86,6 +87,8 @@ def trainer_job(launch: Launch, settings: KubernetesSettings, grace_seconds: int
     trainer["command"] = [word.replace("$", "$$") for word in launch.command("python")]
     trainer["terminationMessagePolicy"] = "FallbackToLogsOnError"
     _request_gpus(trainer, settings.gpu_resource, len(launch.gpus))
+    if len(launch.gpus) > 1:
+        _scale_memory(trainer, len(launch.gpus))
     return job
 
 
@@ -104,3 +107,11 @@ def _request_gpus(container: Manifest, resource: str, count: int) -> None:
     if not count:
         # Some images ask the NVIDIA runtime for every GPU on the node, which are other jobs'.
         container.setdefault("env", []).append({"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"})
+
+
+def _scale_memory(container: Manifest, processes: int) -> None:
+    """The template's memory is for one process, and each loads the model."""
+    for kind in ("requests", "limits"):
+        amounts = container["resources"][kind]
+        if "memory" in amounts:
+            amounts["memory"] = str(int(parse_quantity(amounts["memory"]) * processes))

@@ -25,13 +25,16 @@ class Launch:
     adapters_dir: Path
     env_url: str
     model: ModelOffer
+    colocated: bool = False
+    """Whether the trainer starts a sampler of its own, and leaves the model's alone."""
 
     def command(self, python: str = sys.executable) -> list[str]:
         """The trainer's command line. It also needs `SCRIMMAGE_SAMPLER_API_KEY`, if one is set."""
+        sampler_url = None if self.colocated else self.model.sampler_url
         _, *arguments = trainer_command(
-            self.run_dir, self.attempt, self.env_url, self.model.sampler_url, self.adapters_dir
+            self.run_dir, self.attempt, self.env_url, sampler_url, self.adapters_dir
         )
-        if self.model.replicas_url:
+        if sampler_url and self.model.replicas_url:
             arguments += ["--vllm-replicas-url", self.model.replicas_url]
         return [python, *arguments]
 

@@ -32,6 +32,7 @@ def main() -> None:
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--data-dir", type=Path, required=True)
     parser.add_argument("--model", action="append", default=[])
+    parser.add_argument("--pool", choices=["shared", "dedicated", "none"], default="shared")
     arguments = parser.parse_args()
     host, port, data_dir = arguments.host, arguments.port, arguments.data_dir.absolute()
     interrupt_on_signals()
@@ -39,7 +40,7 @@ def main() -> None:
     os.environ[TETHER_VARIABLE] = str(tether)
 
     with suppress(KeyboardInterrupt), sole_use(tether, "up", "--data-dir"), ExitStack() as running:
-        stack = plan_stack(host, port, data_dir, arguments.model)
+        stack = plan_stack(host, port, data_dir, arguments.model, arguments.pool)
         _require_free(host, port)
         say(f"Starting Scrimmage. Its data and logs are in {data_dir}.")
         for program in stack.programs:
@@ -63,7 +64,8 @@ def _start(stack: Stack, host: str, port: int) -> str:
         program.start()
     stack.redis.wait_until(partial(answers, connect(settings)))
     stack.env.child.wait_until_healthy(f"{settings.env_url}/readyz")
-    for offer, sampler in zip(settings.models, stack.samplers, strict=True):
+    served = (offer for offer in settings.models if offer.sampler_url)
+    for offer, sampler in zip(served, stack.samplers, strict=True):
         say(f"Loading {offer.id}, and downloading it if this is its first use.")
         sampler.child.wait_until_healthy(f"{offer.sampler_url}/health", MODEL_LOAD_SECONDS)
     for program in (stack.api, stack.worker, stack.beat):

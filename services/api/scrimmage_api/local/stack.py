@@ -13,7 +13,7 @@ from scrimmage.errors import ScrimmageError
 from scrimmage.local_services import compute_environment, env_command, sampler_command
 from scrimmage.processes import free_port, module_command
 from scrimmage.spec import DEFAULT_MODEL
-from scrimmage_api.local.supervisor import Program
+from scrimmage.supervisor import Program
 from scrimmage_api.settings import ModelOffer, Settings, load_settings
 
 CPU_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -35,7 +35,9 @@ class Stack:
         return [self.redis, self.env, *self.samplers, self.api, self.worker, self.beat]
 
 
-def plan_stack(host: str, port: int, data_dir: Path, models: list[str]) -> Stack:
+def plan_stack(
+    host: str, port: int, data_dir: Path, models: list[str], pool: str = "shared"
+) -> Stack:
     """Also puts the settings in this process's environment, which every program inherits."""
     if shutil.which("redis-server") is None:
         raise ScrimmageError(
@@ -46,7 +48,11 @@ def plan_stack(host: str, port: int, data_dir: Path, models: list[str]) -> Stack
     models = list(dict.fromkeys(models)) or [DEFAULT_MODEL if gpus else CPU_MODEL]
     redis_port, env_port, *sampler_ports = _free_ports(2 + len(models), besides=port)
     offers = [
-        ModelOffer(id=model, sampler_url=f"http://127.0.0.1:{sampler_port}")
+        ModelOffer(
+            id=model,
+            sampler_url=None if pool == "none" else f"http://127.0.0.1:{sampler_port}",
+            dedicated=pool == "dedicated",
+        )
         for model, sampler_port in zip(models, sampler_ports, strict=True)
     ]
     # Other users of this machine can reach its loopback ports.
@@ -71,9 +77,12 @@ def plan_stack(host: str, port: int, data_dir: Path, models: list[str]) -> Stack
 
     samplers = []
     for number, (offer, sampler_port) in enumerate(zip(offers, sampler_ports, strict=True), 1):
-        limits = ("--max-lora-rank", offer.max_lora_rank, "--max-loras", offer.adapter_slots)
+        if offer.pool == "none":
+            continue
+        flags = ["--max-lora-rank", offer.max_lora_rank, "--max-loras", offer.adapter_slots]
+        flags += ["--dedicated"] if offer.dedicated else []
         command = sampler_command(
-            offer.id, settings.published_adapters, sampler_port, *limits, samplers=len(offers)
+            offer.id, settings.published_adapters, sampler_port, *flags, samplers=len(offers)
         )
         sampler = program("sampler" if len(offers) == 1 else f"sampler {number}", command)
         sampler.environment = compute_environment()

@@ -24,6 +24,7 @@ async def list_models(service: TheService) -> Page[ModelInfo]:
             default=number == 0,
             max_lora_rank=offer.max_lora_rank,
             adapter_slots=offer.adapter_slots,
+            pool=offer.pool,
         )
         for number, offer in enumerate(service.settings.models)
     ]

@@ -1,7 +1,8 @@
 """`scrimmage train` and `scrimmage validate`."""
 
+import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,40 +16,91 @@ EnvUrl = Annotated[
 ]
 
 
+def _field(name: str, meaning: str) -> Any:
+    return typer.Option(help=f"{meaning} Sets {name}.", rich_help_panel="Fields of the job")
+
+
 def train(
-    job: JobFile,
+    job: Annotated[
+        Path | None,
+        typer.Argument(metavar="JOB", help="A YAML or JSON job file. Without one, play Wordle."),
+    ] = None,
     output_dir: Annotated[
-        Path, typer.Option(help="The run folder. An unfinished run in it is resumed.")
-    ],
+        Path | None,
+        typer.Option(
+            help="The run folder, by default a new one in runs/. An unfinished run is resumed."
+        ),
+    ] = None,
     overrides: Overrides = None,
     env_url: EnvUrl = None,
     vllm_server_url: Annotated[
-        str | None, typer.Option(help="A running sampler to use. Needs --adapters-dir.")
+        str | None, typer.Option(help="A running sampler to use. LoRA also needs --adapters-dir.")
     ] = None,
     adapters_dir: Annotated[
-        Path | None, typer.Option(help="The folder that the sampler reads adapters from.")
+        Path | None, typer.Option(help="The folder that the sampler reads new weights from.")
+    ] = None,
+    warm_start_file: Annotated[
+        Path | None, typer.Option(help="Chats to imitate before RL, as JSON Lines.")
+    ] = None,
+    model: Annotated[str | None, _field("model", "A Hugging Face id or a folder.")] = None,
+    dataset_size: Annotated[
+        int | None, _field("training.dataset_size", "Groups in an epoch.")
+    ] = None,
+    num_epochs: Annotated[int | None, _field("training.num_epochs", "Epochs.")] = None,
+    num_generations: Annotated[
+        int | None, _field("training.num_generations", "Episodes in a group.")
+    ] = None,
+    gradient_accumulation_steps: Annotated[
+        int | None, _field("training.gradient_accumulation_steps", "Episodes in a step.")
+    ] = None,
+    learning_rate: Annotated[float | None, _field("training.learning_rate", "AdamW's.")] = None,
+    vllm_mode: Annotated[str | None, _field("vllm.mode", "colocate or server.")] = None,
+    logging_steps: Annotated[
+        int | None, _field("reporting.logging_steps", "Steps between reports to trackers.")
+    ] = None,
+    trackio_space_id: Annotated[
+        str | None, _field("reporting.trackio_space_id", "Report to this Hugging Face Space.")
     ] = None,
 ) -> None:
     """Run a job on this machine, with no Redis."""
     from scrimmage.cli.display import console, follow, show_result
+    from scrimmage.cli.train_flags import job_from_flags
     from scrimmage.errors import ScrimmageError
     from scrimmage.local_run import local_run
     from scrimmage.run_folder import RunFolder
-    from scrimmage.spec import JobSpec
 
-    spec = JobSpec.from_file(job, overrides)
+    flags: dict[str, object] = {
+        "model": model,
+        "training.dataset_size": dataset_size,
+        "training.num_epochs": num_epochs,
+        "training.num_generations": num_generations,
+        "training.gradient_accumulation_steps": gradient_accumulation_steps,
+        "training.learning_rate": learning_rate,
+        "vllm.mode": vllm_mode or ("server" if vllm_server_url else None),
+        "reporting.logging_steps": logging_steps,
+        "reporting.trackio_space_id": trackio_space_id,
+    }
+    spec = job_from_flags(job, flags, overrides or [])
+    again = "Run the same command again"
+    if output_dir is None:
+        output_dir = Path("runs", time.strftime("%Y-%m-%d-%H%M%S"))
+        again += f" with --output-dir {output_dir}"
+        console.print(f"The run folder is {output_dir}. To resume it, pass that as --output-dir.")
     run = RunFolder(output_dir.resolve())
     try:
-        with local_run(spec, run, env_url, vllm_server_url, adapters_dir) as events:
+        with local_run(
+            spec, run, env_url, vllm_server_url, adapters_dir, warm_start_file
+        ) as events:
             finished = follow(events)
     except KeyboardInterrupt:
-        console.print("Stopped. Run the same command again to resume.")
+        console.print(f"Stopped. {again} to resume.")
         raise typer.Exit(130) from None
     if (result := run.read_result()) is None:
         reason = finished.error if finished else "The trainer ended without a result."
         raise ScrimmageError(f"{reason}\nIts log: {run.attempts()[-1].log}")
     show_result(result)
-    console.print(f"The adapter is in {output_dir / 'adapter'}", markup=False, soft_wrap=True)
+    name = (run.adapter if spec.training.lora else run.model).name
+    console.print(f"The {name} is in {output_dir / name}", markup=False, soft_wrap=True)
 
 
 def validate(job: JobFile, overrides: Overrides = None, env_url: EnvUrl = None) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -15,6 +15,13 @@ def up(
             "By default Qwen3-1.7B with a GPU, and SmolLM2-135M without.",
         ),
     ] = None,
+    pool: Annotated[
+        Literal["shared", "dedicated", "none"],
+        typer.Option(
+            help="Each model's sampler: shared by jobs, dedicated to one at a time (for full "
+            "fine-tuning), or none, so that each job colocates its own.",
+        ),
+    ] = "shared",
     port: Annotated[int, typer.Option(min=1, max=65535, help="The API's port.")] = 8080,
     host: Annotated[
         str, typer.Option(help="The API's address. Any but loopback needs SCRIMMAGE_API_KEY.")
@@ -30,7 +37,7 @@ def up(
         require_extra("all", library)
     command = module_command(
         "scrimmage_api.local",
-        *(f"--host={host}", f"--port={port}", f"--data-dir={data_dir}"),
+        *(f"--host={host}", f"--port={port}", f"--data-dir={data_dir}", f"--pool={pool}"),
         *(f"--model={each}" for each in model or []),
     )
     # The core imports no service, so this process becomes one.

@@ -1,12 +1,23 @@
 """The parts of a job that say which weights are trained, how, and where."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from scrimmage.spec.section import Section, fold_case
 
 MAX_LORA_RANK = 256
+MAX_STEPS = 1_000_000
+MAX_GROUPS_PER_STEP = 1024
+MAX_PROCESSES = 16
+DEFAULT_DATASET_SIZE = 1000
+SAMPLERS_GPU_SHARE = 0.35
+
+Tracker = Literal[
+    "azure_ml", "clearml", "codecarbon", "comet_ml", "dagshub", "dvclive", "flyte", "kubeflow",
+    "mlflow", "neptune", "swanlab", "tensorboard", "trackio", "wandb",
+]  # fmt: skip
+"""As transformers names them."""
 
 
 class Lora(Section):
@@ -17,9 +28,9 @@ class Lora(Section):
 
 
 class Training(Section):
-    steps: int = Field(default=100, ge=0, le=1_000_000)
+    steps: int = Field(default=100, ge=0, le=MAX_STEPS)
     """Optimiser steps. With 0 the job only evaluates, after its warm start if it has one."""
-    groups_per_step: int = Field(default=8, ge=1, le=1024)
+    groups_per_step: int = Field(default=8, ge=1, le=MAX_GROUPS_PER_STEP)
     """Whole groups in a step. A group whose rewards tie teaches nothing and is replaced."""
     num_generations: int = Field(default=8, ge=2, le=256)
     """Episodes in a group. They share one seed, so one puzzle."""
@@ -41,17 +52,87 @@ class Training(Section):
     """Steps between checkpoints."""
     max_tied_groups: int = Field(default=128, ge=2, le=1_000_000)
     """Tied groups in a row that end the job: as solved if they were won, else as failed."""
+    gradient_accumulation_steps: int | None = Field(default=None, ge=1, le=262_144)
+    """TRL's way to give `groups_per_step`, which wins over it: the episodes in a step."""
+    dataset_size: int | None = Field(default=None, ge=1, le=1_000_000_000)
+    """TRL's way to give `steps`, which wins over it: the groups in an epoch."""
+    num_epochs: int | None = Field(default=None, ge=1, le=10_000)
+    """Epochs of `dataset_size` groups, or of 1,000. Each has new puzzles."""
+
+    @model_validator(mode="after")
+    def _from_trls_terms(self) -> Self:
+        given, episodes = self.model_fields_set, self.gradient_accumulation_steps
+        if episodes and "groups_per_step" not in given:
+            groups, rest = divmod(episodes, self.num_generations)
+            if rest or groups > MAX_GROUPS_PER_STEP:
+                raise ValueError(
+                    f"A step holds 1 to {MAX_GROUPS_PER_STEP:,} whole groups, and "
+                    f"gradient_accumulation_steps ({episodes}) isn't such a multiple of "
+                    f"num_generations ({self.num_generations}). Change either"
+                )
+            object.__setattr__(self, "groups_per_step", groups)
+        if (self.dataset_size or self.num_epochs) and "steps" not in given:
+            size = self.dataset_size or DEFAULT_DATASET_SIZE
+            # TRL leaves out an epoch's last batch unless it is full. A small job still gets a step.
+            steps = (self.num_epochs or 1) * max(1, size // self.groups_per_step)
+            if steps > MAX_STEPS:
+                raise ValueError(f"That is over {MAX_STEPS:,} steps. Lower dataset_size")
+            object.__setattr__(self, "steps", steps)
+        return self
 
 
 class Vllm(Section):
-    mode: Annotated[Literal["server"], BeforeValidator(fold_case)] = "server"
-    """Where the sampler runs: `server` is a separate one, which jobs may share."""
+    mode: Annotated[Literal["server", "colocate"], BeforeValidator(fold_case)] = "server"
+    """`server` uses a sampler that is already running. `colocate` starts one beside the trainer."""
+    gpu_memory_utilization: float = Field(default=SAMPLERS_GPU_SHARE, ge=0.05, le=0.9)
+    """A colocated sampler's share of the trainer's first GPU."""
+    max_model_len: int | None = Field(default=None, ge=16, le=10_000_000)
+    """A colocated sampler's context, in tokens. Defaults to the model's own."""
 
 
 class Reporting(Section):
-    pass
+    report_to: tuple[Annotated[Tracker, BeforeValidator(fold_case)], ...] = Field(
+        default=(), max_length=16
+    )
+    """Trackers that get the job's steps and evaluations."""
+    project: str = Field(default="scrimmage", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$")
+    """The Trackio project that holds the run."""
+    trackio_space_id: str | None = Field(
+        default=None, max_length=200, pattern=r"^(?:[A-Za-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*$"
+    )
+    """A Hugging Face Space for Trackio, which this turns on. Without one, its store is local."""
+    logging_steps: int = Field(default=1, ge=1, le=MAX_STEPS)
+    """Trackers get the means of this many steps at a time. Events still have every step."""
+
+    @field_validator("report_to", mode="before")
+    @classmethod
+    def _one_or_none(cls, names: object) -> object:
+        if isinstance(names, str):
+            return [] if names.lower() == "none" else [names]
+        return names
+
+    @property
+    def trackers(self) -> list[Tracker]:
+        implied: list[Tracker] = ["trackio"] if self.trackio_space_id else []
+        return list(dict.fromkeys([*self.report_to, *implied]))
 
 
 class Resources(Section):
-    gpus: int | None = Field(default=None, ge=0, le=1)
-    """GPUs for the trainer. Defaults to 1 where there are GPUs, else 0."""
+    gpus: int | None = Field(default=None, ge=0, le=MAX_PROCESSES)
+    """GPUs for the trainer, all on one machine. Defaults to 1 where there are GPUs, else 0."""
+    strategy: Annotated[Literal["ddp", "fsdp"], BeforeValidator(fold_case)] = Field(
+        default="ddp", exclude_if=lambda name: name == "ddp"
+    )
+    """With several, `ddp` gives each the whole model, and `fsdp` a shard of it."""
+    cpu_processes: int = Field(default=1, ge=1, le=MAX_PROCESSES, exclude_if=lambda n: n == 1)
+    """With `gpus: 0`, processes that share the work as GPUs would."""
+
+    @model_validator(mode="after")
+    def _one_kind_of_process(self) -> Self:
+        if self.cpu_processes > 1 and self.gpus != 0:
+            raise ValueError("cpu_processes needs gpus: 0. On GPUs there is one process for each")
+        return self
+
+    @property
+    def processes(self) -> int:
+        return self.gpus or self.cpu_processes

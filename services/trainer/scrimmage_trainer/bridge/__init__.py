@@ -1,6 +1,8 @@
 """The only package that imports TRL. Each private seam that it uses has a contract test."""
 
+from scrimmage_trainer.bridge.devices import leave_gpu_share, uses_gpu
 from scrimmage_trainer.bridge.grpo import SAMPLER_ALTERNATIVES
 from scrimmage_trainer.bridge.learner import Learner
+from scrimmage_trainer.bridge.team import open_learner
 
-__all__ = ["SAMPLER_ALTERNATIVES", "Learner"]
+__all__ = ["SAMPLER_ALTERNATIVES", "Learner", "leave_gpu_share", "open_learner", "uses_gpu"]

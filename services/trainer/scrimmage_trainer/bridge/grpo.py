@@ -11,6 +11,7 @@ from typing import Any
 from unittest.mock import Mock, patch
 
 import torch
+from accelerate.utils import gather_object
 from datasets import Dataset
 from torch import Tensor
 from trl.trainer import async_grpo_trainer as trl
@@ -18,6 +19,7 @@ from trl.trainer.async_grpo_config import AsyncGRPOConfig
 
 from scrimmage.errors import ScrimmageError
 from scrimmage.spec import JobSpec
+from scrimmage_trainer.bridge.devices import Sharding
 from scrimmage_trainer.bridge.forward import (
     choose_attention,
     fuse_lora,
@@ -30,8 +32,13 @@ SAMPLER_ALTERNATIVES: int = AsyncGRPOConfig.num_sampler_logprobs
 """How many of the sampler's likeliest tokens TRL's score centering wants at each position."""
 
 
+class ShardedConfig(AsyncGRPOConfig):  # type: ignore[misc]
+    place_model_on_device = False  # it may fit only once it is in shards
+
+
 def grpo_config(spec: JobSpec, folder: Path, on_gpu: bool) -> Any:
-    return AsyncGRPOConfig(
+    sharded = spec.resources.strategy == "fsdp" and spec.resources.processes > 1
+    return (ShardedConfig if sharded else AsyncGRPOConfig)(
         output_dir=str(folder),
         seed=spec.seed,
         max_steps=max(1, spec.training.steps),  # 0 would mean "by epochs"
@@ -43,6 +50,7 @@ def grpo_config(spec: JobSpec, folder: Path, on_gpu: bool) -> Any:
         activation_checkpointing=spec.training.gradient_checkpointing,
         use_cpu=not on_gpu,
         bf16=on_gpu and torch.cuda.is_bf16_supported(including_emulation=False),
+        ddp_find_unused_parameters=False,
         logging_steps=1,
         logging_nan_inf_filter=False,
         save_strategy="no",
@@ -52,14 +60,16 @@ def grpo_config(spec: JobSpec, folder: Path, on_gpu: bool) -> Any:
 
 
 class WholeGroupTrainer(trl.AsyncGRPOTrainer):  # type: ignore[misc]
-    next_rows: Callable[[], list[Row]]
+    next_rows: Callable[[], tuple[list[Row], int]]
+    """This process's rows of the next step, and the trained tokens of all processes."""
     after_update: Callable[[Update], None]
 
     def __init__(
         self, model: Any, tokenizer: Any, lora: Any, args: Any, between_rows: Callable[[], None]
     ) -> None:
-        # The constructor builds both unconditionally, and the second needs CUDA.
-        with patch.multiple(trl, AsyncRolloutWorker=Mock(), get_peak_flops_per_device=Mock()):
+        # The constructor builds these unasked. The second needs vLLM, and the third CUDA.
+        unused = ("AsyncRolloutWorker", "WeightTransferClient", "get_peak_flops_per_device")
+        with patch.multiple(trl, **{name: Mock() for name in unused}):
             super().__init__(
                 model,
                 reward_funcs=Mock(),
@@ -74,6 +84,15 @@ class WholeGroupTrainer(trl.AsyncGRPOTrainer):  # type: ignore[misc]
         fuse_lora(model)
         self._between_rows = between_rows
         self._rows: list[Row] = []
+        self.sharding = Sharding()
+        # Here and not when training starts, since the warm start is shared out too.
+        if isinstance(args, ShardedConfig):
+            self.sharding = Sharding.of(self.model)
+            # For mixed precision alone. Marked as prepared, it won't be wrapped in DDP.
+            self.accelerator.prepare_model(self.model, device_placement=False, evaluation_mode=True)
+            self.model._is_accelerate_prepared = True
+        elif self.accelerator.num_processes > 1:
+            self.model_wrapped = self.accelerator.prepare(self.model)
 
     def add_callback(self, callback: Any) -> None:
         """None is wanted: they would print, sync weights and start TRL's rollout worker."""
@@ -89,12 +108,18 @@ class WholeGroupTrainer(trl.AsyncGRPOTrainer):  # type: ignore[misc]
 
     def get_batch_samples(
         self, epoch_iterator: Any, num_batches: int, device: torch.device
-    ) -> tuple[list[dict[str, Tensor]], Tensor]:
+    ) -> tuple[list[dict[str, Any]], Tensor]:
         """A step is one batch of as many rows as its groups need."""
-        self._rows = self.next_rows()
+        self._rows, trained = self.next_rows()
         self._metrics["train"].clear()
-        trained = sum(row.trained_tokens for row in self._rows)
-        return [row.inputs for row in self._rows], torch.tensor(float(trained), device=device)
+        batch = [row.inputs | {"counts": bool(row.trained_tokens)} for row in self._rows]
+        return batch, torch.tensor(float(trained), device=device)
+
+    def compute_loss(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        # TRL would average each row's metrics with other processes' rows, stale or filler.
+        with patch.multiple(self.accelerator, reduce=_unshared, gather=_unshared):
+            loss = super().compute_loss(model, inputs, *args, **kwargs)
+        return loss if inputs.get("counts", True) else loss * 0
 
     def training_step(self, model: Any, inputs: Any, num_items_in_batch: Tensor) -> Any:
         self._between_rows()
@@ -106,17 +131,23 @@ class WholeGroupTrainer(trl.AsyncGRPOTrainer):  # type: ignore[misc]
             return
         if not math.isfinite(logs["loss"] + logs["grad_norm"]):
             raise ScrimmageError("The gradient is no longer finite. Lower training.learning_rate.")
-        trained = sum(row.trained_tokens for row in self._rows)
-        on_policy = sum(row.trained_tokens for row in self._rows if row.on_policy)
-        gap = self._total("sampling/sampling_logp_difference/mean", on_policy_only=True)
+        own = (
+            sum(row.trained_tokens for row in self._rows),
+            sum(row.trained_tokens for row in self._rows if row.on_policy),
+            self._total("sampling/sampling_logp_difference/mean", on_policy_only=True),
+            self._total("entropy"),
+            self._total("sampling/masked_mean"),
+        )
+        everyones = zip(*gather_object([own]), strict=True)
+        trained, on_policy, gap, entropy, masked = map(sum, everyones)
         self.after_update(
             Update(
                 loss=logs["loss"],
-                entropy=self._total("entropy") / trained,
+                entropy=entropy / trained,
                 grad_norm=logs["grad_norm"],
                 learning_rate=logs["learning_rate"],
                 trained_tokens=trained,
-                masked_tokens=round(self._total("sampling/masked_mean")),
+                masked_tokens=round(masked),
                 logprob_gap=gap / on_policy if on_policy else None,
             )
         )
@@ -127,3 +158,7 @@ class WholeGroupTrainer(trl.AsyncGRPOTrainer):  # type: ignore[misc]
         return math.fsum(
             mean * row.trained_tokens for row, mean in rows if row.on_policy or not on_policy_only
         )
+
+
+def _unshared(tensor: Tensor, **_: object) -> Tensor:
+    return tensor

@@ -21,8 +21,13 @@ spec:
   {{- end }}
   progressDeadlineSeconds: {{ add $sampler.startupSeconds 600 }}
   strategy:
+    {{- if $pool.dedicated }}
+    {{- /* Two pods at once would answer under one name with different weights. */}}
+    type: Recreate
+    {{- else }}
     rollingUpdate:
       {{- toYaml $sampler.rollingUpdate | nindent 6 }}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "scrimmage.poolSelector" (list $ $pool) | nindent 6 }}
@@ -51,6 +56,9 @@ spec:
             - --host=0.0.0.0
             - --port=8000
             - --engine={{ $sampler.engine }}
+            {{- if $pool.dedicated }}
+            - --dedicated
+            {{- end }}
             - --max-lora-rank={{ int $sampler.maxLoraRank }}
             - --max-loras={{ int $sampler.adapterSlots }}
             {{- with $sampler.maxModelLen }}

@@ -36,6 +36,8 @@ spec:
           games = call("GET", api + "/v1/games", "API_KEY")["data"]
           print("The env offers", sum(game["available"] for game in games), "games.")
           for model in json.loads(os.environ["MODELS"]):
+              if "sampler_url" not in model:
+                  continue
               request = {"model": model["id"], "prompt": [1], "max_tokens": 1}
               call("POST", model["sampler_url"] + "/v1/completions", "SCRIMMAGE_SAMPLER_API_KEY", json=request)
               print("The sampler of", model["id"], "generates.")

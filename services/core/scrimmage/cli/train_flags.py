@@ -1,0 +1,27 @@
+"""The flags of TRL's Wordle script, each of which sets a field of the job."""
+
+from pathlib import Path
+from typing import Any
+
+from scrimmage.job_file import apply_override, locate, read_job_file
+from scrimmage.spec import JobSpec
+
+# A field of the file that would otherwise win over a flag.
+SUPERSEDED = {
+    "training.dataset_size": "steps",
+    "training.num_epochs": "steps",
+    "training.gradient_accumulation_steps": "groups_per_step",
+}
+
+
+def job_from_flags(file: Path | None, flags: dict[str, object], overrides: list[str]) -> JobSpec:
+    """`flags` are by field, and None if not given. They win over the file, and overrides do too."""
+    data: dict[str, Any] = read_job_file(file, []) if file else {"game": "wordle"}
+    for field, value in flags.items():
+        if value is not None:
+            section, key = locate(data, field)
+            section[key] = value
+            section.pop(SUPERSEDED.get(field, ""), None)
+    for override in overrides:
+        apply_override(data, override)
+    return JobSpec.parse(data)

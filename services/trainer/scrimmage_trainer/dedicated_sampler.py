@@ -1,0 +1,167 @@
+"""A sampler that serves one job, and holds one set of full weights at a time."""
+
+import asyncio
+import json
+import logging
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+
+from scrimmage.adapters import BASE_VERSION
+from scrimmage.errors import ScrimmageError
+from scrimmage_trainer.episode import Reply
+from scrimmage_trainer.errors import OutageError
+from scrimmage_trainer.retries import TransientError, Warn, with_retries
+from scrimmage_trainer.sampler_client import LATE_ADAPTER_SECONDS, SamplerClient, SamplingParams
+
+RESTORE_SECONDS = 120.0
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Load:
+    """One loading of weights. Loading the same ones again is another."""
+
+    version: str
+
+
+class DedicatedSampler(SamplerClient):
+    """Versions take turns, and a reply counts only if the server still names its version.
+
+    A server that restarts comes back with the base weights, and calls them `BASE_VERSION`.
+    """
+
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        url: str,
+        warn: Warn,
+        base: str,
+        prefix: str,
+        published: Path | None,
+    ) -> None:
+        """Our versions' names start with `prefix`. `published` is None if they are adapters."""
+        super().__init__(session, url, warn)
+        self._base, self._prefix, self._published = base, prefix, published
+        # Holders by version, in the order of asking. The first version has its turn.
+        self._wanted: Counter[str] = Counter()
+        self._turn_ended = asyncio.Event()
+        self._loading = asyncio.Lock()
+        self._load: Load | None = None
+        self._taken_over = False
+
+    async def is_dedicated(self) -> bool:
+        status, _ = await with_retries(
+            "sampler", lambda: self._request("GET", "/weight_info"), self._warn
+        )
+        return status == 200
+
+    @asynccontextmanager
+    async def holding(self, model: str) -> AsyncIterator[None]:
+        version = self._version_for(model)
+        self._wanted[version] += 1
+        try:
+            while next(iter(self._wanted)) != version:
+                await self._turn_ended.wait()
+            yield
+        finally:
+            self._wanted[version] -= 1
+            if not self._wanted[version]:
+                del self._wanted[version]
+                self._turn_ended.set()
+                self._turn_ended.clear()
+
+    async def complete(self, prompt: list[int], params: SamplingParams, seed: int) -> Reply:
+        served = replace(params, model=self._base) if self._published else params
+        async with self.holding(params.model):
+            while True:
+                load = await self._ensure(self._version_for(params.model))
+                reply = await super().complete(prompt, served, seed)
+                named = await with_retries("sampler", self._named_version, self._warn)
+                # After another load, the name no longer says which weights gave this reply.
+                if load is not self._load:
+                    continue
+                if named == load.version:
+                    return reply
+                self._load = None
+                self._warn("weights_lost", "The sampler lost the job's weights. Reloading them.")
+
+    async def probe(self, model: str) -> None:
+        """Raises unless the server can read this published version."""
+        async with self.holding(model):
+            await self._ensure(model)
+
+    async def restore(self) -> None:
+        """Leave the base weights behind. Should this fail, the next job loads them."""
+        try:
+            async with asyncio.timeout(RESTORE_SECONDS):
+                if (await self._named_version()).startswith(self._prefix):
+                    await self._ensure(BASE_VERSION)
+        except (TransientError, OutageError, ScrimmageError, aiohttp.ClientError, OSError) as error:
+            logger.warning("The sampler may still hold this job's weights: %r", error)
+
+    def _version_for(self, model: str) -> str:
+        return model if self._published and model != self._base else BASE_VERSION
+
+    async def _ensure(self, version: str) -> Load:
+        async with self._loading:
+            if self._load is None or self._load.version != version:
+                self._load = None
+                failures: list[float] = []
+                await with_retries("sampler", lambda: self._swap(version, failures), self._warn)
+                self._load, self._taken_over = Load(version), True
+            return self._load
+
+    async def _swap(self, version: str, failures: list[float]) -> None:
+        if await self._named_version() == version == BASE_VERSION:
+            return
+        # Whoever finds this name, after a kill or a failed reload, knows not to trust the weights.
+        unfinished = f"{self._prefix}loading"
+        await self._call("POST", "/update_weight_version", {"new_version": unfinished})
+        await self._reload(version, failures)
+        await with_retries("sampler", self._reset_cache, self._warn)
+        if await self._named_version() != unfinished:
+            raise TransientError("it restarted while it loaded the weights")
+        await self._call("POST", "/update_weight_version", {"new_version": version})
+
+    async def _reload(self, version: str, failures: list[float]) -> None:
+        path = self._base
+        if self._published and version != BASE_VERSION:
+            path = str(self._published.absolute() / version)
+        call = {"method": "reload_weights", "kwargs": {"weights_path": path}}
+        try:
+            await self._call("POST", "/collective_rpc", call)
+        except TransientError as error:
+            failures.append(time.monotonic())
+            if failures[-1] - failures[0] < LATE_ADAPTER_SECONDS:
+                raise TransientError(f"it can't read {path} yet") from error
+            raise ScrimmageError(
+                f"The sampler can't load the weights in {path}. It must see that folder at the "
+                f"same path as the trainer: choose one with --adapters-dir. It said: {error}"
+            ) from None
+
+    async def _reset_cache(self) -> None:
+        if not (await self._call("POST", "/reset_prefix_cache"))["success"]:
+            raise TransientError("requests are still using its prefix cache")
+
+    async def _named_version(self) -> str:
+        version = str((await self._call("GET", "/weight_info"))["weight_version"])
+        if self._taken_over and version != BASE_VERSION and not version.startswith(self._prefix):
+            raise ScrimmageError(
+                f"Another job has loaded its weights ({version}) into this job's sampler. "
+                "A dedicated sampler serves one job at a time."
+            )
+        return version
+
+    async def _call(self, method: str, path: str, payload: object = None) -> Any:
+        status, body = await self._request(method, path, payload)
+        if status != 200:
+            raise ScrimmageError(f"The sampler answered {path} with {status}: {body[:300]}")
+        return json.loads(body or "null")

@@ -1,0 +1,45 @@
+"""What an attempt says, and the status that it exits with, when an error ends it."""
+
+import errno
+import logging
+import signal
+
+from scrimmage.errors import ScrimmageError
+from scrimmage.events import Finished
+from scrimmage_trainer.attempt import Attempt
+from scrimmage_trainer.errors import OutageError
+
+SUCCEEDED, FAILED, WORTH_RETRYING, STOPPED = 0, 1, 75, 128 + signal.SIGTERM
+
+logger = logging.getLogger(__name__)
+
+
+def report_error(attempt: Attempt, error: Exception) -> int:
+    if attempt.is_superseded():  # its files may have been taken away, so any error can say that
+        logger.info("Stopped, because a newer attempt has taken over")
+        return STOPPED
+    expected = isinstance(error, ScrimmageError | OutageError)
+    logger.error("%s", error, exc_info=None if expected else error)
+    if advice := _advice(error):
+        attempt.emit(Finished(status="failed", error=advice))
+        return FAILED
+    attempt.warn("interrupted", str(error) if expected else repr(error))
+    return WORTH_RETRYING
+
+
+def _advice(error: Exception) -> str | None:
+    """What to tell the user about an error that another attempt would meet again."""
+    if isinstance(error, ScrimmageError):
+        return str(error)
+    # safetensors reports a full disk in an error of its own.
+    if "No space left on device" in str(error) or (
+        isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    ):
+        return "The disk is full. Free some space and try again. The last checkpoint is intact."
+    symptoms = ("out of memory", "can't allocate memory")
+    if isinstance(error, MemoryError) or any(each in str(error) for each in symptoms):
+        return (
+            "The trainer ran out of memory. Lower training.token_budget, set "
+            "training.gradient_checkpointing to true, or use a smaller model."
+        )
+    return None

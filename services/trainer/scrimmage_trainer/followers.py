@@ -1,0 +1,57 @@
+"""The trainer's other processes, one for each GPU beyond the first.
+
+The first process alone plays episodes and writes the run folder. The rest compute what it asks.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from scrimmage.errors import ScrimmageError
+from scrimmage.processes import Child, module_command, running
+from scrimmage_trainer.errors import OutageError
+
+# gloo notices a dead peer at once. NCCL, and any rendezvous, would wait for half an hour.
+NOTICE_SECONDS = 30.0
+
+
+@contextmanager
+def followers(processes: int, logs: Path, abort: Callable[[Exception], None]) -> Iterator[Path]:
+    """Yields the file at which all the processes meet.
+
+    `abort` is called on another thread if one dies and the main thread doesn't notice.
+    """
+    with ExitStack() as stack:
+        meeting = Path(stack.enter_context(TemporaryDirectory())) / "meeting"
+        children = []
+        for rank in range(1, processes):
+            command = module_command("scrimmage_trainer.bridge.follower", meeting, rank, processes)
+            log = logs / f"process-{rank}.log"
+            children.append(stack.enter_context(running(f"trainer's process {rank}", command, log)))
+        ended = threading.Event()
+        stack.callback(ended.set)
+
+        def watch() -> None:
+            while not ended.wait(1):
+                if (death := _death(children)) and not ended.wait(NOTICE_SECONDS):
+                    abort(death)
+
+        threading.Thread(target=watch, name="followers", daemon=True).start()
+        try:
+            yield meeting
+        except RuntimeError as error:
+            # A broken collective says nothing of the cause, such as a follower out of memory.
+            if death := _death(children):
+                raise death from error
+            raise
+
+
+def _death(children: list[Child]) -> OutageError | None:
+    try:
+        for child in children:
+            child.check_alive()
+    except ScrimmageError as error:
+        return OutageError(str(error))
+    return None
