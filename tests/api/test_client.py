@@ -13,7 +13,9 @@ from scrimmage.cli.main import app
 from scrimmage.client import ServiceError, Unavailable
 from scrimmage.events import Finished, Started
 from scrimmage.processes import free_port
+from scrimmage.run_source import delivered_run
 from tests.api.harness import KEYS, MODEL, serving, step
+from tests.kept_episodes import keep_episodes
 
 
 @pytest.fixture
@@ -149,3 +151,26 @@ def test_following_a_job_that_fails_exits_with_1_and_shows_words_as_words(servic
     assert "[/red]" in cli("jobs").stdout
     assert r"\x1b]0" in cli("show", job_id).stdout
     assert cli("logs", job_id).stdout == r"\x1b[2Jwiped"
+
+
+def test_episodes_export_from_the_service_as_from_the_run_folder(client, service, tmp_path):
+    job_id = service.start()
+    keep_episodes(service.attempt(job_id))
+    for name, source in (("remote", job_id), ("local", service.run(job_id).path)):
+        cli("episodes", source, "-o", tmp_path / name, "--outcome", "win")
+    lines = (tmp_path / "remote").read_text().splitlines()
+
+    assert [json.loads(line)["seed"] for line in lines] == [3, 1]
+    assert lines == (tmp_path / "local").read_text().splitlines()
+
+
+def test_a_full_fine_tune_is_fetched_for_download_and_export(client, service, tmp_path):
+    job_id = service.start()
+    with pytest.raises(ScrimmageError, match="Only a job that succeeded"):
+        cli("export", job_id, "-o", tmp_path / "merged")
+    service.run(service.succeed(job_id)).adapter.rename(service.run(job_id).model)
+
+    assert "The model is in" in cli("download", job_id, "-o", tmp_path / "saved").output
+    with delivered_run(job_id) as run:
+        assert [each.read_text() for each in run.model.iterdir()] == [f"weights of {job_id}"]
+    assert not run.path.exists()

@@ -5,14 +5,14 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from scrimmage.cli import games
+from scrimmage.cli import games, play
 from scrimmage.errors import ScrimmageError
 from scrimmage.processes import free_port
 from tests.support import SCRIMMAGE
 
 app = typer.Typer()
 app.command()(games.games)
-app.command()(games.play)
+app.command()(play.play)
 
 
 @pytest.fixture

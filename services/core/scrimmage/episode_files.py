@@ -13,12 +13,14 @@ from scrimmage.results import Stage, Transcript
 from scrimmage.run_folder import RunFolder
 
 EPISODE_CURSOR = r"^[0-9]{7}-[a-z_]{1,20}-[0-9]{1,9}$"
-SPLITS: dict[str, Split] = {"rollout": "train", "train": "eval"}
-"""What a stage plays on. The others play on the test split."""
+
+
+def split_of(stage: str) -> Split:
+    return "train" if stage == "rollout" else "eval" if stage == "train" else "test"
 
 
 class EpisodeFilter(BaseModel):
-    stage: Stage | Literal["rollout"] | None = None
+    stage: Literal[Stage, "rollout"] | None = None
     step: int | None = None
     split: Split | None = None
     outcome: Outcome | None = None
@@ -29,7 +31,7 @@ class EpisodeFilter(BaseModel):
         return (
             self.step in (None, step)
             and self.stage in (None, stage)
-            and self.split in (None, SPLITS.get(stage, "test"))
+            and self.split in (None, split_of(stage))
         )
 
     def admits(self, episode: Transcript) -> bool:

@@ -98,6 +98,8 @@ class ModelInfo(Message):
     """Whether a job that names no model gets this one."""
     max_lora_rank: int
     adapter_slots: int
+    pool: Literal["shared", "dedicated", "none"] = "shared"
+    """Its running sampler: for many jobs, for one at a time (full weights too), or none."""
 
 
 class FieldProblem(Message):

@@ -16,6 +16,7 @@ from scrimmage_api.settings import Settings
 from scrimmage_api.tasks import Nudger
 from scrimmage_api.web import catalogue, events, jobs, outputs
 from scrimmage_api.web.context import Service, authenticate, require_index
+from scrimmage_api.web.dashboard import install_dashboard
 from scrimmage_api.web.errors import documented, install_error_handlers
 from scrimmage_api.web.job_body import JSON, YAML
 from scrimmage_api.web.latency import Latency, request_histogram
@@ -40,6 +41,7 @@ def create_app(settings: Settings) -> FastAPI:
         settings, store, Intake(settings, store), Keyring(settings.keys), Nudger(settings)
     )
     install_error_handlers(app)
+    install_dashboard(app)
     if not settings.keys:
         app.add_middleware(OriginGuard)
     app.add_middleware(Latency, histogram=request_histogram(registry))

@@ -77,7 +77,7 @@ def get_artifacts(
     cursor: Annotated[str, Query(max_length=1000)] = "",
     limit: Annotated[int, Query(ge=1, le=1000)] = 1000,
 ) -> Page[Artifact]:
-    """The files in the run folder, by path. The trained weights are under `adapter/` or `model/`."""
+    """The files in the run folder, by path. The weights are under `adapter/` or `model/`."""
     found = [artifact for artifact in list_artifacts(run) if artifact.path > cursor]
     return Page(data=found[:limit], next=found[limit - 1].path if found[limit:] else None)
 

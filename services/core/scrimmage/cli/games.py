@@ -1,4 +1,4 @@
-"""`scrimmage games` and `scrimmage play`."""
+"""`scrimmage games`."""
 
 import json
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from scrimmage.text import printable
 if TYPE_CHECKING:
     import httpx
 
-    from scrimmage.env_wire import Episode, GameInfo, Position
+    from scrimmage.env_wire import GameInfo
 
 EnvUrl = Annotated[str | None, typer.Option(help="A running env. Without it, one is started.")]
 
@@ -29,7 +29,7 @@ def games(
     """List the games, or describe one."""
     from scrimmage.env_wire import GameList
 
-    with _connect(env_url) as env:
+    with connect_to_env(env_url) as env:
         listing = GameList.model_validate_json(env.get("/v1/games").raise_for_status().content)
     by_id = {each.id: each for each in listing.data}
     if game is not None and game not in by_id:
@@ -42,74 +42,8 @@ def games(
         _show_list(listing.data, show_all)
 
 
-def play(
-    game: Annotated[str, typer.Argument(help="An id from `scrimmage games`.")],
-    seed: Annotated[int | None, typer.Option(help="The puzzle. Random if left out.")] = None,
-    split: Annotated[str, typer.Option(help="train, eval or test.")] = "train",
-    overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Set a game option: guesses=8."),
-    ] = None,
-    script: Annotated[str | None, typer.Option(help="Watch this scripted player.")] = None,
-    env_url: EnvUrl = None,
-) -> None:
-    """Play a game yourself, seeing just what a model would."""
-    from random import randrange
-
-    from scrimmage.env_wire import Episode, Seat
-
-    if split not in ("train", "eval", "test"):
-        raise ScrimmageError(f"--split takes train, eval or test, not '{split}'.")
-    seed = randrange(10**6) if seed is None else seed
-    options = dict(map(_read_option, overrides or []))
-    episode = Episode(game=game, options=options, split=split, seed=seed, script=script)
-    with _connect(env_url) as env:
-        while True:
-            position = _position(env, episode)
-            typer.echo(printable(position.observation))
-            if position.done:
-                break
-            episode.actions.append(_next_move(position))
-    results = position.seats or [Seat(outcome=position.outcome, score=position.score)]
-    for seat, result in enumerate(results):
-        who = f"Player {seat}" if position.seats else "Result"
-        typer.secho(f"{who}: {result.outcome}, score {result.score:.2f}", bold=True)
-    typer.echo(f"To play it again, add --seed {seed}")
-
-
-def _read_option(override: str) -> tuple[str, Any]:
-    name, equals, value = override.partition("=")
-    if not equals:
-        raise ScrimmageError(f"--set takes KEY=VALUE, such as guesses=8, not '{override}'.")
-    try:
-        return name.strip(), json.loads(value)
-    except ValueError:
-        return name.strip(), value.strip()
-
-
-def _next_move(position: "Position") -> str:
-    prompt = f"Player {position.player}> " if position.seats else "> "
-    if position.scripted_move is not None:
-        typer.echo(prompt + printable(position.scripted_move))
-        return position.scripted_move
-    try:
-        return input(prompt).encode(errors="replace").decode()
-    except EOFError:
-        raise ScrimmageError("The input ended before the game did.") from None
-
-
-def _position(env: "httpx.Client", episode: "Episode") -> "Position":
-    from scrimmage.env_wire import PlayResponse, Unplayable
-
-    response = env.post("/v1/play", json={"episodes": [episode.model_dump(mode="json")]})
-    [result] = PlayResponse.model_validate_json(response.raise_for_status().content).results
-    if isinstance(result, Unplayable):
-        raise ScrimmageError(result.error.message)
-    return result
-
-
 @contextmanager
-def _connect(env_url: str | None) -> Iterator["httpx.Client"]:
+def connect_to_env(env_url: str | None) -> Iterator["httpx.Client"]:
     import httpx
     from pydantic import ValidationError
 

@@ -25,7 +25,7 @@ def show_jobs(jobs: list[Job]) -> None:
     for heading in ("Name", *["Owner"] * shared, "Game", "Status", "Step", "Wins"):
         table.add_column(heading, overflow="fold")
     for job in jobs:
-        labels = (job.spec.name or "", *[job.owner] * shared, job.spec.game.id)
+        labels = (job.spec.name or "", *[job.owner] * shared, job.spec.game.label)
         evaluations = job.result.evaluations if job.result else []
         wins = "".join(f"{each.win_rate:.0%}" for each in evaluations if each.stage == "final")
         table.add_row(job.id, *map(_text, labels), _status(job), _steps(job), wins)
@@ -38,7 +38,7 @@ def show_job(job: Job) -> None:
         "Status": _status(job),
         "Reason": _text(job.error or job.status_reason or ""),
         "Model": _text(job.spec.model),
-        "Game": _text(job.spec.game.id),
+        "Game": _text(job.spec.game.label),
         "Step": Text(_steps(job)),
         "Attempt": Text(str(job.attempt or "")),
         "Owner": _text(job.owner),
@@ -65,7 +65,8 @@ def follow_job(client: Client, job: Job) -> None:
     job = client.wait(job.id)
     if job.result:
         show_result(job.result)
-        console.print(f"Get the adapter with: scrimmage download {job.id}", soft_wrap=True)
+        weights = "adapter" if job.spec.training.lora else "model"
+        console.print(f"Get the {weights} with: scrimmage download {job.id}", soft_wrap=True)
     else:
         console.print(_text(f"{job.id}: {job.status}. {job.error or ''}"), soft_wrap=True)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import typer
 
-from scrimmage.cli import games, remote, train, up
+from scrimmage.cli import evaluate, export, games, play, remote, train, up
 from scrimmage.errors import ScrimmageError
 from scrimmage.foreground import interrupt_on_signals
 from scrimmage.text import printable
@@ -18,7 +18,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 PANELS: dict[str, list[Any]] = {
-    "On this machine": [train.train, train.validate, *up.COMMANDS, games.games, games.play],
+    "On this machine": [train.train, train.validate, *up.COMMANDS, games.games, play.play],
+    "With a run folder or a job": [*evaluate.COMMANDS, *export.COMMANDS],
     "On a service": remote.COMMANDS,
 }
 for panel, commands in PANELS.items():

@@ -1,0 +1,58 @@
+// One input, bound to one path of the job that is being written.
+
+import { h } from "../lib/dom.js";
+import { sentence } from "../lib/format.js";
+import { asText, setAt, valueAt } from "../lib/paths.js";
+import { select } from "../parts/layout.js";
+
+/** Left empty, a field is left out of the job, and the service fills in its default. */
+export function field(job, about) {
+  const { path, label = sentence(path.split(".").at(-1)), description = "" } = about;
+  const id = `field-${path}`;
+  const oninput = ({ target }) => {
+    setAt(job, path, read(target.value, about.type));
+    about.changed?.();
+  };
+  const attributes = {
+    id,
+    name: path,
+    "data-key": id,
+    "aria-describedby": `${id}-problem ${id}-help`,
+    oninput,
+  };
+  const help = description.split("`").map((words, i) => (i % 2 ? h("code", words) : words));
+  return h(
+    ".field",
+    { "data-path": path },
+    h("label", { for: id, title: path }, label),
+    control(about, attributes, valueAt(job, path)),
+    h("p.problem", { id: `${id}-problem` }),
+    h("small", { id: `${id}-help` }, help),
+  );
+}
+
+function control(about, attributes, value) {
+  const text = value == null ? "" : asText(value);
+  const fallback = about.default == null ? "" : asText(about.default);
+  if (about.choices) return select(attributes, about.choices, text || fallback);
+  if (about.enum || about.type === "boolean") {
+    const choices = (about.enum ?? [true, false]).map((each) => [asText(each), asText(each)]);
+    return select(attributes, fallback ? choices : [["", "default"], ...choices], text || fallback);
+  }
+  if (about.maxLength > 1000) return h("textarea", { ...attributes, rows: 2 }, text);
+  return h("input", {
+    ...attributes,
+    value: text,
+    placeholder: fallback,
+    autocomplete: "off",
+    spellcheck: "false",
+  });
+}
+
+/** What isn't a number is sent as it was typed, and the service says what is wrong with it. */
+function read(text, type) {
+  if (!text.trim()) return undefined;
+  if (type === "boolean") return text === "true";
+  const isNumber = ["integer", "number"].includes(type) && Number.isFinite(Number(text));
+  return isNumber ? Number(text) : text;
+}

@@ -1,0 +1,115 @@
+// Which fields the form shows, and where.
+
+import { h } from "../lib/dom.js";
+import { sentence } from "../lib/format.js";
+import { card } from "../parts/layout.js";
+import { field } from "./field.js";
+import { plainFields } from "./schema.js";
+
+const MAIN = {
+  "training.steps": "Steps",
+  "training.groups_per_step": "Groups per step",
+  "training.num_generations": "Episodes in a group",
+  "training.learning_rate": "Learning rate",
+  "warm_start.episodes": "Warm-start games",
+  "sampling.max_tokens_per_turn": "Tokens per turn",
+  "evaluation.every": "Evaluate every",
+  "evaluation.episodes": "Evaluation games",
+};
+const REWARDS = ["win", "draw", "loss", "forfeit", "score", "invalid", "cut_off"];
+
+/** `redraw` is called when a choice changes which fields there are. */
+export function sections(job, { schemas, games, models }, redraw) {
+  const known = plainFields(schemas.JobSpecInput, schemas);
+  const named = (path) => known.find((each) => each.path === path);
+  const game = games.find((each) => each.id === job.game.id);
+  const isForTwo = game?.players === 2;
+  const rewards = [...REWARDS, ...(isForTwo ? ["opponent_forfeit"] : []), ...(game?.signals ?? [])];
+  const grid = (fields) =>
+    h(
+      ".fields",
+      fields.map((each) => field(job, each)),
+    );
+
+  function gameChanged() {
+    job.game = { id: job.game.id };
+    for (const signal of game?.signals ?? []) delete job.rewards?.[signal];
+    delete job.warm_start?.script;
+    delete job.evaluation?.script;
+    delete job.evaluation?.opponent;
+    delete job.opponent;
+    redraw();
+  }
+
+  const basics = [
+    named("name"),
+    {
+      path: "model",
+      choices: choices(models, job.model),
+      description: "The models that this service offers.",
+    },
+    {
+      path: "game.id",
+      label: "Game",
+      choices: choices(games, job.game.id),
+      description: game?.description,
+      changed: gameChanged,
+    },
+    ...(isForTwo
+      ? [
+          {
+            ...named("opponent.name"),
+            label: "Opponent",
+            enum: ["self", "base", "pool", ...game.scripts],
+          },
+        ]
+      : []),
+  ];
+  const options = plainFields(game?.options_schema, game?.options_schema.$defs, "game.options.");
+  const weights = [...new Set([...rewards, ...Object.keys(job.rewards ?? {})])].map((name) => ({
+    path: `rewards.${name}`,
+    type: "number",
+    default: schemas.JobSpecInput.properties.rewards.default[name] ?? 0,
+  }));
+  const rest = known.filter(
+    ({ path }) =>
+      !(path in MAIN) &&
+      !/^(name|model|game|opponent\.name)\b/.test(path) &&
+      (isForTwo || !path.includes("opponent")),
+  );
+  const restBySection = Map.groupBy(rest, ({ path }) =>
+    path.includes(".") ? path.replace(/\.\w+$/, "") : "job",
+  );
+  return [
+    card("What to train", null, grid(basics)),
+    card(
+      "Training",
+      "An empty field takes its default.",
+      grid(Object.entries(MAIN).map(([path, label]) => ({ ...named(path), label }))),
+    ),
+    options.length > 0 && fold("Game options", grid(options)),
+    fold(
+      "Reward weights",
+      h("p.muted", "An episode's reward is the sum of each weight times its measure."),
+      grid(weights),
+    ),
+    fold(
+      "More settings",
+      [...restBySection].map(([name, fields]) => [
+        h("h3", sentence(name.replace(".", ": "))),
+        grid(fields),
+      ]),
+    ),
+  ];
+}
+
+/** What the job names stays a choice even if it isn't on offer, so that the service can say so. */
+function choices(offered, current) {
+  return [...new Set([...offered.map((each) => each.id), current])]
+    .filter(Boolean)
+    .map((id) => [id, id]);
+}
+
+function fold(title, ...content) {
+  return h("details.card", h("summary", title), content);
+}

@@ -1,0 +1,28 @@
+// The episodes of one step and stage. A whole group is shown with GRPO's advantages.
+
+import { h } from "../lib/dom.js";
+import { plural, signed } from "../lib/format.js";
+import { episodeCard, stageTitle } from "./card.js";
+import { seating } from "./episode.js";
+
+export function batch(job, episodes) {
+  const [first] = episodes;
+  const isGroup =
+    first.stage === "rollout" && episodes.length === job.spec.training.num_generations;
+  const average = (values) => values.reduce((sum, each) => sum + each) / values.length;
+  const mean = average(episodes.map((each) => each.reward));
+  const spread = Math.sqrt(average(episodes.map((each) => (each.reward - mean) ** 2)));
+  const advantage = (episode) =>
+    isGroup && spread > 1e-9 ? (episode.reward - mean) / spread : null;
+  const about = isGroup
+    ? `A group of ${episodes.length} on ${first.game}, seed ${first.seed}${seating(first)} · mean reward ${signed(mean)}`
+    : `${plural(episodes.length, "game")} on the ${first.split} split`;
+  return h(
+    "section.batch",
+    h("header", h("h2", stageTitle(first)), h("span.muted", about)),
+    h(
+      ".episodes",
+      episodes.map((episode) => episodeCard(job, episode, advantage(episode))),
+    ),
+  );
+}

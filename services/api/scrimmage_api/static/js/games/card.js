@@ -1,0 +1,74 @@
+// An episode as a card, which opens it in full.
+
+import { queryString } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count, plural, signed } from "../lib/format.js";
+import { STAGES, jobLink } from "../parts/job-facts.js";
+import { dialog } from "../parts/layout.js";
+import {
+  conversation,
+  outcomeBadge,
+  preview,
+  rewardTable,
+  seating,
+  trainingKey,
+} from "./episode.js";
+import { isWordle, wordleBoard } from "./wordle.js";
+
+export const stageTitle = ({ stage, step }) =>
+  STAGES[stage] + (["script", "base", "warm_start"].includes(stage) ? "" : `, step ${count(step)}`);
+
+/** `advantage` is given where the episode's whole group is known. */
+export function episodeCard(job, episode, advantage) {
+  const note =
+    advantage == null
+      ? `${job.spec.game.mixture ? episode.game : ""} seed ${episode.seed}`
+      : `advantage ${signed(advantage)}`;
+  return h(
+    "button.card.episode",
+    { type: "button", onclick: () => openEpisode(job, episode, advantage) },
+    h(".spread", outcomeBadge(episode), h("b", { title: "Reward" }, signed(episode.reward))),
+    preview(episode),
+    h("small", `${plural(episode.turns.length, "move")} · ${note}`),
+  );
+}
+
+export function openEpisode(job, episode, advantage) {
+  const { stage, step, split, seed, game } = episode;
+  const related =
+    stage === "rollout"
+      ? h(
+          "a.button",
+          { href: jobLink(job, "games") + queryString({ stage, step }) },
+          "Show its group",
+        )
+      : h(
+          "a.button",
+          { href: jobLink(job, "before-after") + queryString({ split, game, seed }) },
+          "This seed before and after",
+        );
+  const push =
+    advantage > 0
+      ? "above its group's mean, so training makes these moves more likely"
+      : "no higher than its group's mean, so training doesn't favour these moves";
+  dialog(
+    "wide",
+    stageTitle(episode),
+    h(
+      ".facts",
+      outcomeBadge(episode),
+      h("span.muted", `${game} · ${split} split · seed ${seed}${seating(episode)}`),
+    ),
+    h(
+      ".halves",
+      h(".stack", trainingKey(episode), conversation(episode)),
+      h(
+        ".stack",
+        isWordle(episode) && wordleBoard(episode),
+        rewardTable(episode, job.spec.rewards),
+        advantage != null && h("p.muted", `Advantage ${signed(advantage)}: its reward is ${push}.`),
+        h(".actions", related),
+      ),
+    ),
+  );
+}

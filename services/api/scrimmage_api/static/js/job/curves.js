@@ -1,0 +1,117 @@
+// The charts on a job's page.
+
+import { h } from "../lib/dom.js";
+import { count, number, percent, sentence } from "../lib/format.js";
+import { lineChart, seriesColour } from "../parts/chart.js";
+import { gameIds } from "../parts/job-facts.js";
+import { progressLine, stepLine } from "./live-series.js";
+
+const rate = { format: percent, isRate: true };
+const lines = (labels) => (series) =>
+  Object.entries(labels).map(([name, label]) => ({ label, ...stepLine(series, name) }));
+
+/** A line for each of `prefix.*` that is ever other than zero. */
+const family = (prefix) => (series) =>
+  Object.keys(series.values)
+    .filter((name) => name.startsWith(prefix) && series.values[name].some(Boolean))
+    .map((name) => ({ label: sentence(name.slice(prefix.length)), ...stepLine(series, name) }));
+
+const WIN_RATE = {
+  title: "Win rate",
+  about: "Training games, and progress checks on the eval split with their 95% interval.",
+  ...rate,
+  height: 230,
+  lines: (series) => [
+    { label: "Progress checks", ...progressLine(series) },
+    { label: "Training", colour: "muted", faint: true, ...stepLine(series, "win_rate") },
+    ...(series.values.opponent_forfeit_rate?.some(Boolean)
+      ? [{ label: "Opponent forfeits", faint: true, ...stepLine(series, "opponent_forfeit_rate") }]
+      : []),
+  ],
+};
+const REWARD = {
+  title: "Reward",
+  about: "The mean over a step's episodes, and the weighted parts that add up to it.",
+  format: number,
+  height: 230,
+  lines: (series) => [
+    { label: "Total", colour: "text", ...stepLine(series, "reward") },
+    ...family("reward_parts.")(series),
+  ],
+};
+const SMALL = [
+  {
+    title: "Invalid moves",
+    about: "Refused by the game, or cut off.",
+    ...rate,
+    lines: lines({ invalid_rate: "Invalid", cut_off_rate: "Cut off" }),
+  },
+  {
+    title: "Entropy",
+    about: "Near zero, it has stopped exploring.",
+    format: number,
+    lines: lines({ entropy: "Nats a token" }),
+  },
+  {
+    title: "Throughput",
+    about: "Sampled tokens a second.",
+    format: number,
+    lines: lines({ sampled_tokens_per_second: "Tokens" }),
+  },
+  {
+    title: "Time in a step",
+    about: "Seconds in each phase.",
+    format: number,
+    lines: family("seconds_by_phase."),
+  },
+  {
+    title: "Gradient norm",
+    about: "Before clipping.",
+    format: number,
+    lines: lines({ grad_norm: "Norm" }),
+  },
+  {
+    title: "Sampler gap",
+    about: "Its log-probabilities against the trainer's.",
+    format: (value) => (value ? value.toExponential(1) : number(value)),
+    lines: lines({ logprob_gap: "Mean gap" }),
+  },
+];
+
+const gameWinRate = (game) => ({
+  title: `Win rate in ${game}`,
+  ...rate,
+  lines: (series) => [
+    { label: "Progress checks", ...progressLine(series, (each) => each.by_game[game]) },
+    {
+      label: "Training",
+      colour: "muted",
+      faint: true,
+      ...stepLine(series, `by_game.${game}.win_rate`),
+    },
+  ],
+});
+
+export function curves(job, signal) {
+  const make = (about) => ({ ...lineChart(about, signal), lines: about.lines });
+  const perGame = job.spec.game.mixture ? gameIds(job).map(gameWinRate) : [];
+  const [large, small] = [[WIN_RATE, REWARD, ...perGame].map(make), SMALL.map(make)];
+  const thinning = h("small");
+
+  function draw(series) {
+    for (const chart of [...large, ...small]) {
+      chart.draw(
+        chart.lines(series).map((line, index) => ({ colour: seriesColour(index), ...line })),
+      );
+    }
+    const { steps_per_point } = series;
+    thinning.textContent =
+      steps_per_point > 1 ? `Each point is the mean of ${count(steps_per_point)} steps.` : "";
+  }
+
+  const elements = (charts) => charts.map((chart) => chart.element);
+  return {
+    element: h(".stack", h(".halves", elements(large)), h(".thirds", elements(small)), thinning),
+    draw,
+  };
+}

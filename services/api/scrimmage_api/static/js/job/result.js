@@ -1,0 +1,100 @@
+// The evidence: each stage on the same test seeds, and the gains between them.
+
+import { h } from "../lib/dom.js";
+import {
+  count,
+  fixed,
+  percent,
+  plural,
+  points,
+  range,
+  signed,
+  wholePercent,
+} from "../lib/format.js";
+import { STAGES } from "../parts/job-facts.js";
+import { card, table } from "../parts/layout.js";
+
+const STOP_REASONS = {
+  solved: "It stopped early, as group after group won every episode.",
+  converged: "It stopped early, as group after group tied, mostly on wins.",
+  no_improvement: "It stopped early, as its progress checks had stopped improving.",
+};
+
+/** One card for the job, and one more for each game of a mixture. */
+export function resultCards({ result }, evaluations) {
+  const tests = evaluations.filter((each) => each.stage !== "train");
+  if (!tests.length) return null;
+  const gains = ["base", "warm_start"].map((stage) => [stage, result?.gain[`final_over_${stage}`]]);
+  const perGame = Object.keys(tests.at(-1).by_game).map((game) =>
+    resultCard(
+      `In ${game}`,
+      tests.map((each) => each.by_game[game]),
+      gains.map(([stage, gain]) => [stage, gain?.by_game[game]]),
+    ),
+  );
+  return [
+    resultCard(result ? "Result" : "Tests so far", tests, gains, STOP_REASONS[result?.stop_reason]),
+    perGame,
+  ];
+}
+
+function resultCard(title, tests, gains, remark = "") {
+  const rows = [...tests.map(stageRow), ...gains.filter(([, gain]) => gain).map(gainRow)];
+  const headings = ["Stage", "Wins", "95% interval", "", "Invalid moves", "Score"];
+  if (tests.at(-1).opponent) {
+    headings.push("Draws", "Opponent forfeits");
+    rows.forEach((row, i) =>
+      row.push(
+        ...["draw_rate", "opponent_forfeit_rate"].map(
+          (name) => tests[i] && percent(tests[i][name]),
+        ),
+      ),
+    );
+  }
+  const columns = headings.map((heading, i) => (i ? (heading ? "figures-cell" : "bar") : ""));
+  return card(
+    title,
+    `${method(tests.at(-1))} ${remark}`,
+    h(".result", table(headings, rows, columns)),
+  );
+}
+
+function method(test) {
+  const puzzles = test.distinct_puzzles
+    ? ` on ${plural(test.distinct_puzzles, "distinct puzzle")}`
+    : "";
+  const opponent = test.opponent ? ` against ${test.opponent}` : "";
+  const heldOut = test.held_out ? "held out from training" : "not held out from training";
+  return `${plural(test.episodes, "test game")}${puzzles}${opponent}, ${heldOut}.`;
+}
+
+function stageRow(test) {
+  const [low, high] = test.win_rate_ci;
+  const style = { "--low": low, "--high": high, "--value": test.win_rate };
+  return [
+    STAGES[test.stage] + (test.stage === "final" ? ` (step ${count(test.step)})` : ""),
+    h("b", percent(test.win_rate)),
+    h("span.muted", range(test.win_rate_ci, wholePercent)),
+    h(`.interval.${test.stage}`, { style, "aria-hidden": "true" }),
+    percent(test.invalid_rate),
+    fixed(test.mean_score),
+  ];
+}
+
+function gainRow([stage, { win_rate, invalid_rate, mean_score }]) {
+  const [low, high] = win_rate.ci;
+  const [tone, verdict] =
+    low > 0
+      ? ["win", "Wins more"]
+      : high < 0
+        ? ["loss", "Wins less"]
+        : ["draw", "No clear change in wins"];
+  return [
+    `Gain over ${STAGES[stage].toLowerCase()}`,
+    h("b", `${points(win_rate.difference)} pts`),
+    h("span.muted", range(win_rate.ci, points)),
+    h(`span.badge.${tone}`, verdict),
+    h("span", { title: range(invalid_rate.ci, points) }, `${points(invalid_rate.difference)} pts`),
+    h("span", { title: range(mean_score.ci, signed) }, signed(mean_score.difference)),
+  ];
+}

@@ -1,0 +1,44 @@
+// Requests to the service. Paths are relative, so the dashboard works under any prefix.
+
+import { readKey } from "./key.js";
+
+export class Refusal extends Error {
+  constructor(status, message, problems = []) {
+    super(message);
+    Object.assign(this, { status, problems });
+  }
+}
+
+export const jobPath = (id, rest = "") => `v1/jobs/${encodeURIComponent(id)}${rest}`;
+
+export function queryString(params) {
+  const given = Object.entries(params).filter(([, value]) => value != null && value !== "");
+  return given.length ? `?${new URLSearchParams(given)}` : "";
+}
+
+export async function request(
+  path,
+  { params = {}, headers = {}, key = readKey(), ...options } = {},
+) {
+  if (key) headers = { ...headers, Authorization: `Bearer ${key}` };
+  let response;
+  try {
+    response = await fetch(path + queryString(params), { headers, cache: "no-store", ...options });
+  } catch (error) {
+    if (error.name === "AbortError") throw error;
+    throw new Refusal(0, "The service can't be reached. Check that it is running.");
+  }
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({}));
+  const message = error?.message ?? `The service answered with status ${response.status}.`;
+  throw new Refusal(response.status, message, error?.problems);
+}
+
+export async function ask(path, options) {
+  return JSON.parse(await (await request(path, options)).text(), keepSeedsExact);
+}
+
+/** Training seeds go up to 2^63, which a JavaScript number would round. */
+function keepSeedsExact(name, value, context) {
+  return name === "seed" && value > Number.MAX_SAFE_INTEGER ? (context?.source ?? value) : value;
+}

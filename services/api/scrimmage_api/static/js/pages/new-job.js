@@ -1,0 +1,130 @@
+// Submit a job: from a preset or another job, in a form or as text.
+
+import { showProblems } from "../form/problems.js";
+import { sections } from "../form/sections.js";
+import { ask, jobPath } from "../lib/api.js";
+import { h, show } from "../lib/dom.js";
+import { jobLink } from "../parts/job-facts.js";
+import { card, pageHead } from "../parts/layout.js";
+import { notice } from "../parts/states.js";
+
+const fitsTheForm = ({ game, training }) =>
+  Boolean(typeof game === "string" || (game?.id && !game.mixture)) && training?.lora !== null;
+
+export async function newJobPage({ query, signal }) {
+  const paths = [
+    "v1/games",
+    "v1/models",
+    "openapi.json",
+    "static/presets.json",
+    query.from && jobPath(query.from),
+  ];
+  const [games, models, api, presets, earlier] = await Promise.all(
+    paths.map((path) => path && ask(path, { signal })),
+  );
+  const offer = {
+    games: games.data.filter((each) => each.available),
+    models: models.data,
+    schemas: api.components.schemas,
+  };
+  const [body, summary] = [h(".stack"), h("div", { role: "alert", tabindex: -1 })];
+  const text = h("textarea.code", {
+    rows: 22,
+    spellcheck: "false",
+    "aria-label": "The job, as YAML or JSON",
+  });
+  const mode = h("button", { type: "button", onclick: switchMode });
+  const submit = h("button.primary", "Start the job");
+  // With the same key, a retry after a lost answer gives the same job rather than a second one.
+  const attempt = { body: null, key: null };
+  let job, isText;
+
+  function start(from, asText = isText) {
+    job = structuredClone(from);
+    if (typeof job.game === "string") job.game = { id: job.game };
+    if (typeof job.opponent === "string") job.opponent = { name: job.opponent };
+    isText = asText || !fitsTheForm(job);
+    text.value = JSON.stringify(job, null, 2);
+    mode.textContent = isText ? "Edit in the form" : "Edit as text";
+    summary.replaceChildren();
+    body.replaceChildren();
+    draw();
+  }
+
+  function draw() {
+    show(
+      body,
+      isText
+        ? card("The job", "YAML or JSON, as in a job file.", text)
+        : sections(job, offer, draw),
+    );
+  }
+
+  function switchMode() {
+    if (!isText) return start(job, true);
+    try {
+      const edited = JSON.parse(text.value);
+      if (!fitsTheForm(edited)) throw new TypeError();
+      start(edited, false);
+    } catch {
+      show(
+        summary,
+        notice(
+          "info",
+          "This job stays as text",
+          "The form takes JSON, with one game and a LoRA adapter.",
+        ),
+      );
+      summary.focus();
+    }
+  }
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    const sent = isText ? text.value : JSON.stringify(job);
+    if (sent !== attempt.body)
+      Object.assign(attempt, {
+        body: sent,
+        key: crypto.getRandomValues(new Uint32Array(4)).join("-"),
+      });
+    const headers = {
+      "Content-Type": `application/${isText ? "yaml" : "json"}`,
+      "Idempotency-Key": attempt.key,
+    };
+    submit.disabled = true;
+    try {
+      location.hash = jobLink(await ask("v1/jobs", { method: "POST", headers, body: sent }));
+    } catch (error) {
+      showProblems(form, summary, error);
+    }
+    submit.disabled = false;
+  }
+
+  const choices = presets.map((preset, index) => {
+    const onchange = () => start({ name: job.name, model: job.model, ...preset.job });
+    const radio = h("input.unseen", {
+      type: "radio",
+      name: "preset",
+      checked: !earlier && !index,
+      onchange,
+    });
+    return h("label.preset", radio, h("b", preset.title), h("small", preset.about));
+  });
+  const form = h(
+    "form.stack.narrow",
+    { onsubmit, novalidate: true },
+    pageHead(
+      "New job",
+      earlier
+        ? `With the settings of ${earlier.id}.`
+        : "Start from a preset, and change what you like.",
+      mode,
+    ),
+    h(".presets", { role: "radiogroup", "aria-label": "Presets" }, choices),
+    body,
+    summary,
+    h(".actions", submit, h("a.button.quiet", { href: "#/" }, "Discard")),
+  );
+  start(earlier?.spec ?? presets[0].job);
+  return form;
+}

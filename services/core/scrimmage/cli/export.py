@@ -1,0 +1,132 @@
+"""`scrimmage export` and `scrimmage episodes`."""
+
+import json
+from enum import StrEnum
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from scrimmage.cli.remote import AsJson
+from scrimmage.errors import ScrimmageError
+from scrimmage.text import printable
+
+if TYPE_CHECKING:
+    from scrimmage.episode_files import EpisodeFilter
+
+Run = Annotated[str, typer.Argument(help="A run folder, or the id of a job on the service.")]
+BaseModelOption = Annotated[
+    str | None, typer.Option(help="Where the job's base model is, if not where the job says.")
+]
+# Float32 rounding stays well below this, and 16-bit rounding of a merged adapter seldom does.
+NOTABLE_GAP = 1e-3
+
+
+class Dtype(StrEnum):
+    float32 = "float32"
+    bfloat16 = "bfloat16"
+    float16 = "float16"
+
+
+def export(
+    run: Run,
+    output_dir: Annotated[Path, typer.Option("--output-dir", "-o", help="A new folder.")],
+    dtype: Annotated[
+        Dtype,
+        typer.Option(
+            case_sensitive=False, help="16 bits halve the size, and round what was learned."
+        ),
+    ] = Dtype.float32,
+    base_model: BaseModelOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a trained model as one folder that transformers and vLLM load."""
+    from scrimmage.export import export_model
+    from scrimmage.new_output import refuse_existing
+    from scrimmage.run_source import delivered_run
+
+    refuse_existing(output_dir)  # before a download that may be long
+    with delivered_run(run) as folder:
+        typer.echo("Loading the model and writing it out...", err=True)
+        report = export_model(folder, output_dir, dtype.value, base_model)
+    if as_json:
+        typer.echo(json.dumps({"folder": str(output_dir), **report.model_dump()}, indent=2))
+        return
+    typer.echo(f"Wrote the model and its card to {printable(str(output_dir))}, in {report.dtype}.")
+    typer.echo(
+        f"On {report.tokens} tokens, its log-probabilities are at most {report.largest_gap:.1e} "
+        "from the run's."
+    )
+    if report.largest_gap > NOTABLE_GAP and dtype != Dtype.float32:
+        typer.echo("That is rounding. --dtype float32 avoids it.")
+
+
+def episodes(
+    run: Run,
+    output: Annotated[Path, typer.Option("--output", "-o", help="A new JSON Lines file.")],
+    split: Annotated[
+        str,
+        typer.Option(help="train, eval, test or all. Training on any but train spoils the tests."),
+    ] = "train",
+    stage: Annotated[
+        str | None, typer.Option(help="rollout, or an evaluation: base, warm_start, train, final.")
+    ] = None,
+    outcome: Annotated[str | None, typer.Option(help="win, loss, draw or forfeit.")] = None,
+    step: Annotated[int | None, typer.Option(min=0, help="Only this step's.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Only this seed's.")] = None,
+    game: Annotated[str | None, typer.Option(help="Only this game of a mixture.")] = None,
+    min_reward: Annotated[float | None, typer.Option(help="Only this reward or more.")] = None,
+    valid_only: Annotated[
+        bool, typer.Option("--valid-only", help="Leave out episodes with an invalid move.")
+    ] = False,
+    limit: Annotated[int | None, typer.Option(min=1, max=10**9, help="Only the latest.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Save a run's episodes as chats, for `datasets` or for a warm start."""
+    from scrimmage.chat_export import write_chats
+    from scrimmage.run_source import episodes_of
+
+    split = split.lower()
+    wanted = _episode_filter(
+        split=None if split == "all" else split,
+        stage=stage and stage.lower(),
+        outcome=outcome and outcome.lower(),
+        step=step,
+        seed=seed,
+        game=game,
+    )
+    chosen = (
+        each
+        for each in episodes_of(run, wanted)
+        if each.turns
+        and (min_reward is None or each.reward >= min_reward)
+        and not (valid_only and any(turn.invalid for turn in each.turns))
+    )
+    count = write_chats(islice(chosen, limit), output)
+    if as_json:
+        typer.echo(json.dumps({"file": str(output), "episodes": count}, indent=2))
+    else:
+        typer.echo(f"Wrote {count} episode{'s' * (count > 1)} to {printable(str(output))}.")
+    if split != "train":
+        typer.echo("A model that trains on eval or test games can't be scored on them.", err=True)
+
+
+def _episode_filter(**given: Any) -> "EpisodeFilter":
+    from pydantic import ValidationError
+
+    from scrimmage.episode_files import EpisodeFilter, split_of
+
+    try:
+        wanted = EpisodeFilter(**given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise ScrimmageError(f"--{problem['loc'][0]}: {problem['msg']}.") from None
+    if wanted.stage and wanted.split not in (None, split := split_of(wanted.stage)):
+        raise ScrimmageError(
+            f"The stage {wanted.stage} plays on the {split} split. Add --split {split} to get it."
+        )
+    return wanted
+
+
+COMMANDS = [export, episodes]

@@ -1,0 +1,138 @@
+"""`scrimmage play`."""
+
+import json
+from random import randrange
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from scrimmage.cli.export import BaseModelOption
+from scrimmage.cli.games import EnvUrl, connect_to_env
+from scrimmage.errors import ScrimmageError
+from scrimmage.text import printable
+
+if TYPE_CHECKING:
+    import httpx
+
+    from scrimmage.env_wire import Episode, Position
+    from scrimmage.results import Transcript
+
+
+def play(
+    game: Annotated[
+        str | None, typer.Argument(help="An id from `scrimmage games`. With --job, its own game.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="The puzzle. Random if left out.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="train, eval or test. By default train, or test with --job.")
+    ] = None,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Set a game option: guesses=8."),
+    ] = None,
+    script: Annotated[str | None, typer.Option(help="Watch this scripted player.")] = None,
+    job: Annotated[
+        str | None, typer.Option(help="Watch the model that this job id, or run folder, trained.")
+    ] = None,
+    temperature: Annotated[
+        float | None, typer.Option(min=0, max=5, help="With --job. 0 is greedy.")
+    ] = None,
+    opponent: Annotated[
+        str | None, typer.Option(help="With --job, in a game for two: base, or a scripted player.")
+    ] = None,
+    base_model: BaseModelOption = None,
+    env_url: EnvUrl = None,
+) -> None:
+    """Play a game yourself, seeing just what a model would, or watch a trained model play."""
+    from scrimmage.env_wire import Episode
+
+    split = split or ("test" if job else "train")
+    if split not in ("train", "eval", "test"):
+        raise ScrimmageError(f"--split takes train, eval or test, not '{split}'.")
+    seed = randrange(10**6) if seed is None else seed
+    options = dict(map(_read_option, overrides or []))
+    if job and script:
+        raise ScrimmageError("--job and --script each name a player. For a rival, use --opponent.")
+    if job:
+        from scrimmage.exhibition import Fixture, play_trained
+        from scrimmage.run_source import delivered_run
+
+        fixture = Fixture(
+            game=game,
+            options=options,
+            split=split,
+            seed=seed,
+            temperature=temperature,
+            opponent=opponent,
+        )
+        with delivered_run(job) as run:
+            typer.echo("Loading the model...", err=True)
+            _show_episode(play_trained(run, fixture, base_model, env_url))
+    elif temperature is not None or opponent or base_model:
+        raise ScrimmageError("--temperature, --opponent and --base-model need --job.")
+    elif game:
+        _play(Episode(game=game, options=options, split=split, seed=seed, script=script), env_url)
+    else:
+        raise ScrimmageError("Name a game, as in `scrimmage play wordle`, or a model with --job.")
+    typer.echo(f"To play it again, add --seed {seed}")
+
+
+def _play(episode: "Episode", env_url: str | None) -> None:
+    from scrimmage.env_wire import Seat
+
+    with connect_to_env(env_url) as env:
+        while True:
+            position = _position(env, episode)
+            typer.echo(printable(position.observation))
+            if position.done:
+                break
+            episode.actions.append(_next_move(position))
+    results = position.seats or [Seat(outcome=position.outcome, score=position.score)]
+    for seat, result in enumerate(results):
+        who = f"Player {seat}" if position.seats else "Result"
+        typer.secho(f"{who}: {result.outcome}, score {result.score:.2f}", bold=True)
+
+
+def _show_episode(episode: "Transcript") -> None:
+    if episode.opponent:
+        typer.echo(printable(f"The model is player {episode.seat}, against {episode.opponent}."))
+    for turn in episode.turns:
+        typer.echo(printable(turn.observation))
+        typer.secho(
+            f"> {printable(turn.reply or turn.move)}", fg="red" if turn.invalid else "green"
+        )
+    typer.echo(printable(episode.final_observation))
+    how = " by the opponent's forfeit" * episode.opponent_forfeited
+    scores = f"score {episode.score:.2f}, reward {episode.reward:.2f}"
+    typer.secho(f"Result: {episode.outcome}{how}, {scores}", bold=True)
+
+
+def _read_option(override: str) -> tuple[str, Any]:
+    name, equals, value = override.partition("=")
+    if not equals:
+        raise ScrimmageError(f"--set takes KEY=VALUE, such as guesses=8, not '{override}'.")
+    try:
+        return name.strip(), json.loads(value)
+    except ValueError:
+        return name.strip(), value.strip()
+
+
+def _next_move(position: "Position") -> str:
+    prompt = f"Player {position.player}> " if position.seats else "> "
+    if position.scripted_move is not None:
+        typer.echo(prompt + printable(position.scripted_move))
+        return position.scripted_move
+    try:
+        return input(prompt).encode(errors="replace").decode()
+    except EOFError:
+        raise ScrimmageError("The input ended before the game did.") from None
+
+
+def _position(env: "httpx.Client", episode: "Episode") -> "Position":
+    from scrimmage.env_wire import PlayResponse, Unplayable
+
+    response = env.post("/v1/play", json={"episodes": [episode.model_dump(mode="json")]})
+    [result] = PlayResponse.model_validate_json(response.raise_for_status().content).results
+    if isinstance(result, Unplayable):
+        raise ScrimmageError(result.error.message)
+    return result

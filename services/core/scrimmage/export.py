@@ -1,0 +1,28 @@
+"""Write a run's model as a folder that transformers and vLLM load, with a model card."""
+
+from pathlib import Path
+
+from scrimmage.child_answer import ask_child
+from scrimmage.merge_report import Dtype, MergeReport
+from scrimmage.model_card import model_card
+from scrimmage.new_output import new_output
+from scrimmage.processes import module_command, require_extra
+from scrimmage.run_folder import RunFolder
+
+
+def export_model(
+    run: RunFolder, target: Path, dtype: Dtype = "float32", base_model: str | None = None
+) -> MergeReport:
+    """`run` has succeeded. `base_model` says where its model is, if not where the job says."""
+    require_extra("trainer", "peft")
+    job, result = run.read_job(), run.read_result()
+    assert result is not None
+    with new_output(target) as staged:
+        command = module_command(
+            "scrimmage_trainer.merge",
+            *(f"--run-dir={run.path}", f"--output-dir={staged}", f"--dtype={dtype}"),
+            f"--base-model={base_model or job.spec.model}",
+        )
+        report = ask_child("export", command, MergeReport)
+        (staged / "README.md").write_text(model_card(job, result, report), encoding="utf-8")
+    return report

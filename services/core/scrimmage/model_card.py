@@ -1,0 +1,148 @@
+"""The README.md of an exported model: what was trained, how, and what was measured."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from scrimmage.merge_report import MergeReport
+from scrimmage.results import Difference, EvaluationResult, Gain, Result
+from scrimmage.run_folder import StoredJob
+from scrimmage.spec import JobSpec
+from scrimmage.text import printable
+
+HUB_ID = r"[A-Za-z0-9][\w.-]*/[\w.-]+"
+
+
+def model_card(job: StoredJob, result: Result, report: MergeReport) -> str:
+    spec = job.spec
+    weights = "A LoRA adapter was merged in" if spec.training.lora else "Every weight was trained"
+    method = "GRPO" if result.steps else "imitation"
+    versions = [
+        (_text(name), _text(result.versions.get(name, "")), report.versions.get(name, ""))
+        for name in sorted(result.versions | report.versions)
+    ]
+    blocks = [
+        _front_matter(spec),
+        f"# {_text(spec.name or job.id)}",
+        f"{_text(spec.model)}, trained by Scrimmage with {method} to play "
+        f"{_text(spec.game.label)}. These are the weights of step {result.best_step} of "
+        f"{result.steps}. The base model's licence applies to them.",
+        "## Results",
+        *_results(result),
+        "## Use",
+        *_usage(spec),
+        "## Weights",
+        f"{weights}, and the model saved in {report.dtype}. Read back and run in float32 on "
+        f"{report.tokens} tokens, its log-probabilities were at most {report.largest_gap:.1e} from "
+        "those of the run's own weights. The results above were measured before the export.",
+        "## Job",
+        _fenced("json", spec.model_dump_json(indent=2)),
+        "## Versions",
+        _table(("Package", "In training", "In the export"), versions),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _front_matter(spec: JobSpec) -> str:
+    fields: dict[str, object] = {
+        "library_name": "transformers",
+        "pipeline_tag": "text-generation",
+        "tags": ["scrimmage", "trl", "grpo"],
+    }
+    if re.fullmatch(HUB_ID, spec.model):  # the Hub refuses a card that names a folder here
+        fields["base_model"] = spec.model
+    return "\n".join(["---", *(f"{k}: {json.dumps(v)}" for k, v in fields.items()), "---"])
+
+
+def _results(result: Result) -> Iterator[str]:
+    tests = [each for each in result.evaluations if each.stage != "train"]
+    if not tests:
+        yield "The job ran no evaluation, so nothing has been measured."
+        return
+    yield from _measures(tests, result.gain)
+    for game in tests[-1].by_game:
+        yield f"### {_text(game)}"
+        gains = {name: g.by_game[game] for name, g in result.gain.items() if game in g.by_game}
+        yield from _measures([each.by_game[game] for each in tests], gains)
+
+
+def _measures(tests: list[EvaluationResult], gains: dict[str, Gain]) -> Iterator[str]:
+    last = tests[-1]
+    facts = [
+        f"{last.episodes} test games at temperature {last.temperature:g}",
+        last.distinct_puzzles and f"on {last.distinct_puzzles} distinct puzzles",
+        last.opponent and f"against {_text(last.opponent)}, whose forfeits aren't counted as wins",
+        "held out from training" if last.held_out else "**not held out** from training",
+    ]
+    yield (
+        f"{', '.join(str(fact) for fact in facts if fact)}. Brackets hold 95% intervals. "
+        "A gain is the mean difference on the same seeds, in points."
+    )
+    rows = [
+        (
+            _sentence(each.stage),
+            f"{each.win_rate:.1%} ({each.win_rate_ci[0]:.1%} to {each.win_rate_ci[1]:.1%})",
+            f"{each.invalid_rate:.1%}",
+            f"{each.mean_score:.1%}",
+        )
+        for each in tests
+    ]
+    rows += [
+        (
+            _sentence(name),
+            _points(gain.win_rate),
+            _points(gain.invalid_rate),
+            _points(gain.mean_score),
+        )
+        for name, gain in gains.items()
+    ]
+    yield _table(("", "Wins", "Invalid moves", "Score"), rows)
+
+
+def _usage(spec: JobSpec) -> Iterator[str]:
+    sampling = spec.sampling
+    yield (
+        "Send the game's text as user messages, one a turn. In training, the model sampled at "
+        f"temperature {sampling.temperature:g}, with no top-k or top-p."
+        + " It moved by calling the game's tool, which you must pass as `tools`."
+        * (sampling.moves == "tool_calls")
+        + " Its first message held `sampling.prompt`, from the job below." * bool(sampling.prompt)
+    )
+    yield _fenced(
+        "python",
+        f"""from transformers import AutoModelForCausalLM, AutoTokenizer
+
+folder = "."  # this folder
+tokenizer = AutoTokenizer.from_pretrained(folder)
+model = AutoModelForCausalLM.from_pretrained(folder)
+messages = [{{"role": "user", "content": "The game's opening text"}}]
+variables = {sampling.chat_template_kwargs!r}
+prompt = tokenizer.apply_chat_template(
+    messages, add_generation_prompt=True, return_tensors="pt", **variables
+)
+ids = model.generate(**prompt, max_new_tokens={sampling.max_tokens_per_turn})
+print(tokenizer.decode(ids[0, prompt["input_ids"].shape[1] :], skip_special_tokens=True))""",
+    )
+    yield "Or serve this folder with `vllm serve .`"
+
+
+def _points(gain: Difference) -> str:
+    return f"{gain.difference * 100:+.1f} ({gain.ci[0] * 100:+.1f} to {gain.ci[1] * 100:+.1f})"
+
+
+def _sentence(name: str) -> str:
+    return _text(name.replace("_", " ").capitalize())
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))
+
+
+def _text(untrusted: str) -> str:
+    """One line that Markdown shows as it is, with no markup and no link made of it."""
+    return re.sub(r"[\\`*_\[\]<>|&#~!$:@]", r"\\\g<0>", " ".join(printable(untrusted).split()))
+
+
+def _fenced(language: str, code: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language}\n{printable(code)}\n{fence}"

@@ -1,0 +1,69 @@
+"""A run as a user names it: by its folder, or by its job's id on the service."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from scrimmage.client import Client
+from scrimmage.episode_files import EpisodeFilter, kept_episodes
+from scrimmage.errors import ScrimmageError
+from scrimmage.job_wire import JOB_ID
+from scrimmage.results import Transcript
+from scrimmage.run_folder import RunFolder
+
+
+@contextmanager
+def delivered_run(source: str) -> Iterator[RunFolder]:
+    """A run that has succeeded. A service's is downloaded, and removed afterwards."""
+    if run := _local_run(source):
+        _require_weights(run, source)
+        yield run
+        return
+    with Client() as client, TemporaryDirectory(prefix="scrimmage-") as folder:
+        if (status := client.show(source).status) != "succeeded":
+            raise ScrimmageError(f"{source} is {status}. Only a job that succeeded has a model.")
+        client.download(source, folder)
+        run = RunFolder(Path(folder))
+        _require_weights(run, source)
+        yield run
+
+
+def episodes_of(source: str, wanted: EpisodeFilter) -> Iterator[Transcript]:
+    run = _local_run(source)
+    if run and run.attempts():
+        yield from kept_episodes(run, wanted)
+    elif re.fullmatch(JOB_ID, source):
+        with Client() as client:
+            yield from client.episodes(source, **wanted.model_dump())
+    else:
+        raise ScrimmageError(
+            f"{source} holds no episodes. Give the job's id instead, or download it with --all."
+        )
+
+
+def _local_run(source: str) -> RunFolder | None:
+    """None for a job's id, unless a download has made a folder of that name here."""
+    run = RunFolder(Path(source))
+    try:
+        run.read_job()
+    except (OSError, ValueError):
+        if re.fullmatch(JOB_ID, source):
+            return None
+        raise ScrimmageError(
+            f"'{source}' is neither a run folder, which holds the job.json of a run, "
+            "nor a job's id as `scrimmage jobs` lists it."
+        ) from None
+    return run
+
+
+def _require_weights(run: RunFolder, source: str) -> None:
+    try:
+        result = run.read_result()
+    except ValueError:
+        raise ScrimmageError(f"{run.result_file} is damaged. Copy the run again.") from None
+    if result is None:
+        raise ScrimmageError(f"{source} hasn't finished. `scrimmage train` resumes it.")
+    if not run.adapter.is_dir() and not run.model.is_dir():
+        raise ScrimmageError(f"{source} has no trained weights: neither adapter/ nor model/.")
