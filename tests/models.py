@@ -31,3 +31,14 @@ def write_random_adapter(model, adapters_dir, seed=0, rank=8):
     name = f"random-{uuid.uuid4().hex[:8]}"
     get_peft_model(load_reference(model), config).save_pretrained(adapters_dir / name)
     return name
+
+
+def with_uneven_vectors(model):
+    """Norms start at one and biases at zero, where leaving them out would go unnoticed."""
+    loaded = load_reference(model)
+    torch.manual_seed(0)
+    for parameter in loaded.parameters():
+        if parameter.dim() == 1:
+            parameter.data = parameter.data + 0.3 * torch.randn_like(parameter)
+    loaded.save_pretrained(model)
+    return model

@@ -14,7 +14,7 @@ from scrimmage_vllm.options import parse_options
 from scrimmage_vllm.prefix_cache import PrefixCache
 from scrimmage_vllm.protocol import CompletionRequest
 from scrimmage_vllm.server import create_app
-from tests.models import load_reference, reply_logprobs, write_random_adapter
+from tests.models import load_reference, reply_logprobs, with_uneven_vectors, write_random_adapter
 from tests.tiny_model import write_tiny_model
 
 PROMPT = list(range(10, 50))
@@ -56,12 +56,13 @@ async def test_a_group_is_batched_and_computes_its_prompt_once(tiny_model, tmp_p
         {"model_type": "qwen3"},
         {"model_type": "qwen2"},
         {"model_type": "mistral", "sliding_window": 16},
+        {"model_type": "olmo2"},  # through its own forward pass
     ],
     ids=lambda settings: settings["model_type"],
 )
 async def test_eviction_and_chunked_prompts_change_nothing(tmp_path, monkeypatch, settings):
     monkeypatch.setattr(engine, "MAX_TOKENS_PER_ROUND", 24)
-    model = write_tiny_model(tmp_path / "model", **settings)
+    model = with_uneven_vectors(write_tiny_model(tmp_path / "model", **settings))
     completions = start(model, tmp_path, "--cache-gib", "0.0003")
     assert completions.max_model_len < 250
     name = write_random_adapter(model, tmp_path)
@@ -76,6 +77,17 @@ async def test_eviction_and_chunked_prompts_change_nothing(tmp_path, monkeypatch
             ids += sampled
 
     await asyncio.gather(*map(play, range(12)))
+
+
+async def test_a_prompt_may_end_inside_a_longer_one(tiny_model, tmp_path):
+    completions, reference = start(tiny_model, tmp_path), load_reference(tiny_model)
+
+    async def check(prompt):
+        sampled, logprobs, _ = await complete(completions, tiny_model, prompt)
+        assert logprobs == pytest.approx(reply_logprobs(reference, prompt, sampled), abs=1e-4)
+
+    await asyncio.gather(check(PROMPT), check(PROMPT[:30]), check(PROMPT[:30]))
+    await check(PROMPT[:20])
 
 
 async def test_a_round_that_fails_leaves_no_unfilled_slot_behind(tiny_model, tmp_path, monkeypatch):

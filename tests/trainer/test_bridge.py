@@ -8,12 +8,17 @@ import torch
 
 from scrimmage.errors import ScrimmageError
 from scrimmage.spec import JobSpec
-from scrimmage_trainer.bridge import Learner
+from scrimmage_trainer.bridge import Learner, attention, forward
 from scrimmage_trainer.bridge.forward import trained_logprobs
 from scrimmage_trainer.bridge.packing import pack
 from scrimmage_trainer.samples import Sample
 from scrimmage_trainer.snapshot import Snapshot
-from tests.models import load_reference, reference_logprobs, write_random_adapter
+from tests.models import (
+    load_reference,
+    reference_logprobs,
+    with_uneven_vectors,
+    write_random_adapter,
+)
 from tests.support import tiny_job
 from tests.tiny_model import write_tiny_model
 from tests.trainer.helpers import trajectory, turn
@@ -80,11 +85,22 @@ def one_step(learner, samples):
         ({}, {"token_budget": 64}),
         ({"model_type": "qwen3"}, {"token_budget": 64, "gradient_checkpointing": True}),
         ({"model_type": "mistral", "sliding_window": 12}, {}),
+        ({"model_type": "qwen2"}, {}),
+        ({"model_type": "olmo2"}, {}),
     ],
-    ids=["one row", "many rows", "qwen3 with checkpointing", "sliding window"],
+    ids=[
+        "one row",
+        "many rows",
+        "qwen3 with checkpointing",
+        "sliding window",
+        "biases",
+        "another design",
+    ],
 )
-def test_logprobs_and_gradients_equal_the_unpacked_ones(tmp_path, settings, training):
-    model = write_tiny_model(tmp_path / "model", **settings)
+def test_logprobs_and_gradients_equal_the_unpacked_ones(tmp_path, monkeypatch, settings, training):
+    monkeypatch.setattr(attention, "SHORTEST_PIECE", 8)
+    monkeypatch.setattr(forward, "CPU_VOCABULARY_SLICE", 100)
+    model = with_uneven_vectors(write_tiny_model(tmp_path / "model", **settings))
     learner, reference = make_learner(model, tmp_path, **training)
     samples = branching_samples(reference)
     logprobs = [unpacked_logprobs(reference, sample) for sample in samples]
@@ -102,6 +118,27 @@ def test_logprobs_and_gradients_equal_the_unpacked_ones(tmp_path, settings, trai
     torch.testing.assert_close(gradients, expected, atol=1e-5, rtol=1e-3)
     assert (update.trained_tokens, update.masked_tokens) == (tokens, 0)
     assert update.logprob_gap < 1e-4
+
+
+def test_the_fused_layers_hold_in_bfloat16_as_on_a_gpu(tmp_path):
+    model = with_uneven_vectors(write_tiny_model(tmp_path / "model", "qwen3"))
+    learner, reference = make_learner(model, tmp_path)
+    (row,) = pack(branching_samples(reference), 4096)
+    adapter = [each for each in learner.model.parameters() if each.requires_grad]
+
+    def logprobs_and_gradient():
+        logprobs = trained_logprobs(learner.model, row.inputs)
+        return logprobs, torch.cat(
+            [x.flatten() for x in torch.autograd.grad(logprobs.sum(), adapter)]
+        )
+
+    exact = logprobs_and_gradient()
+    for parameter in learner.model.parameters():
+        parameter.data = parameter.data if parameter.requires_grad else parameter.data.bfloat16()
+    with torch.autocast("cpu", torch.bfloat16):
+        rounded = logprobs_and_gradient()
+    for wanted, found in zip(exact, rounded, strict=True):
+        assert 0 < (found - wanted).norm() / wanted.norm() < 0.03
 
 
 def test_shared_tokens_are_computed_once_and_the_head_sees_only_trained_ones(

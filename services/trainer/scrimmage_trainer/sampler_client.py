@@ -12,6 +12,7 @@ from scrimmage.adapters import SAMPLER_KEY_VARIABLE, sampler_headers
 from scrimmage.errors import ScrimmageError
 from scrimmage_trainer.connections import connection_turnover
 from scrimmage_trainer.episode import Reply
+from scrimmage_trainer.replicas import Replicas
 from scrimmage_trainer.retries import TransientError, Warn, raise_if_transient, with_retries
 
 # Shared storage may show a new adapter late: NFS caches a folder's listing for up to a minute.
@@ -32,10 +33,13 @@ class SamplingParams:
 
 
 class SamplerClient:
-    def __init__(self, session: aiohttp.ClientSession, url: str, warn: Warn) -> None:
+    def __init__(
+        self, session: aiohttp.ClientSession, url: str, warn: Warn, replicas_url: str | None = None
+    ) -> None:
         self._session = session
         self._warn = warn
         self._url = url.rstrip("/")
+        self._replicas = Replicas(self._url, replicas_url)
         self._headers = sampler_headers()
         self._turnover = connection_turnover()
 
@@ -65,6 +69,7 @@ class SamplerClient:
             "temperature": params.temperature,
             "seed": seed,
             "stop_token_ids": params.stop_ids,
+            "ignore_eos": True,  # the stop ids alone end a reply
             "logprobs": params.alternatives,
             "return_token_ids": True,
             "return_tokens_as_token_ids": True,
@@ -76,7 +81,7 @@ class SamplerClient:
 
         async def ask() -> Reply:
             nonlocal missing_since
-            status, body = await self._request("POST", "/v1/completions", payload)
+            status, body = await self._request("POST", "/v1/completions", payload, params.affinity)
             if status == 200:
                 return _read_reply(json.loads(body)["choices"][0], params.alternatives)
             if status != 404:
@@ -91,18 +96,20 @@ class SamplerClient:
 
         return await with_retries("sampler", ask, self._warn)
 
-    async def _request(self, method: str, path: str, payload: object = None) -> tuple[int, str]:
-        async with self._session.request(
-            method,
-            self._url + path,
-            json=payload,
-            headers=self._headers | next(self._turnover),
-            timeout=TIMEOUT,
-        ) as response:
+    async def _request(
+        self, method: str, path: str, payload: object = None, affinity: str = ""
+    ) -> tuple[int, str]:
+        headers = self._headers | next(self._turnover)
+        async with (
+            self._replicas.route(affinity) as url,
+            self._session.request(
+                method, url + path, json=payload, headers=headers, timeout=TIMEOUT
+            ) as response,
+        ):
             body = await response.text()
+            raise_if_transient(response.status, body)
         if response.status == 401:
             raise ScrimmageError(f"The sampler wants a key. Set {SAMPLER_KEY_VARIABLE} to it.")
-        raise_if_transient(response.status, body)
         return response.status, body
 
 

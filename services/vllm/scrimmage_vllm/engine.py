@@ -11,12 +11,15 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 
-from scrimmage_vllm.cached_model import CachedModel, Run
+from scrimmage.cores import SpareCores, keep_freed_memory
+from scrimmage_vllm.cached_model import CachedModel
 from scrimmage_vllm.lora import Adapter
 from scrimmage_vllm.prefix_cache import PrefixCache
 from scrimmage_vllm.protocol import CompletionRequest
+from scrimmage_vllm.slot_attention import Run
 
 MAX_RUNNING = 256
 MAX_TOKENS_PER_ROUND = 1024
@@ -55,6 +58,8 @@ class Engine:
     def __init__(self, model: CachedModel) -> None:
         self._model = model
         self._cache = PrefixCache(model.capacity)
+        self._has_output = np.zeros(model.capacity, dtype=bool)
+        self._open = True
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._unloaded: list[Adapter] = []
         self.waiting: deque[Generation] = deque()
@@ -69,15 +74,22 @@ class Engine:
         """Free an adapter's part of the cache, once its last request has finished."""
         self._inbox.put(lambda: self._unloaded.append(adapter))
 
+    def close(self) -> None:
+        """End the thread, which frees the model. No request may be under way."""
+        self._inbox.put(lambda: setattr(self, "_open", False))
+
     @torch.inference_mode()
     def _serve(self) -> None:
-        while True:
+        keep_freed_memory()
+        cores = SpareCores(torch.get_num_threads(), torch.set_num_threads)
+        while self._open:
             if not self.running and not self.waiting:
                 self._inbox.get()()
                 time.sleep(GATHER_SECONDS)
             while not self._inbox.empty():
                 self._inbox.get()()
             try:
+                cores.adjust()
                 self._admit()
                 self._advance()
             except Exception as error:
@@ -104,8 +116,13 @@ class Engine:
         runs = []
         budget = MAX_TOKENS_PER_ROUND
         for each in self.running:
-            if new := self._cache.extend(each.adapter.root, each.path, each.tokens, budget):
-                end = len(each.path)
+            new = self._cache.extend(each.adapter.root, each.path, each.tokens, max(budget, 0))
+            end = len(each.path)
+            if not new and end == len(each.tokens) and not self._has_output[each.path[-1]]:
+                new = 1  # it ends inside a longer prompt, whose output was kept only at the end
+            if new:
+                self._has_output[each.path[-new:]] = False
+                self._has_output[each.path[-1]] = True
                 runs.append(Run(each.adapter, each.tokens[end - new : end], each.path))
                 each.computed += 0 if each.logprobs else new
                 budget -= new

@@ -31,39 +31,30 @@ Spans = list[tuple[Adapter, slice]]
 class AdaptedLinear(nn.Module):
     """One matrix product for the whole batch, then each adapter's update on its own rows."""
 
-    def __init__(self, name: str, linear: nn.Linear, spans: Spans) -> None:
+    def __init__(self, parts: dict[str, nn.Linear], spans: Spans) -> None:
+        """The parts' outputs come side by side. `spans` is read on each forward pass."""
         super().__init__()
-        self.name = name
+        self.widths = {name: part.out_features for name, part in parts.items()}
+        self.name = next(iter(parts))
         # Stored transposed, which multiplies faster on a CPU when there are few rows.
-        self.matrix = linear.weight.detach().t().contiguous()
-        self.offset = None if linear.bias is None else linear.bias.detach()
+        self.matrix = torch.cat([part.weight.detach().t() for part in parts.values()], dim=1)
+        biases = [part.bias.detach() for part in parts.values() if part.bias is not None]
+        self.offset = torch.cat(biases) if biases else None
         self.spans = spans
 
     def forward(self, inputs: Tensor) -> Tensor:
-        rows = inputs.reshape(-1, inputs.shape[-1])
-        outputs = rows @ self.matrix
+        outputs = inputs @ self.matrix
         if self.offset is not None:
             outputs += self.offset
+        rows, results = inputs.flatten(0, -2), outputs.flatten(0, -2)
         for adapter, span in self.spans:
             if factors := adapter.factors.get(self.name):
-                outputs[span].addmm_(rows[span] @ factors[0], factors[1])
-        return outputs.view(*inputs.shape[:-1], -1)
-
-
-def adapt_linear_layers(model: nn.Module, spans: Spans) -> dict[str, AdaptedLinear]:
-    """Swap every linear layer but the head. They all read `spans` on each forward pass."""
-    names = [name for name, module in model.named_modules() if isinstance(module, nn.Linear)]
-    layers = {}
-    for name in names:
-        linear = model.get_submodule(name)
-        if name != "lm_head" and isinstance(linear, nn.Linear):
-            layers[name] = AdaptedLinear(name, linear, spans)
-            model.set_submodule(name, layers[name])
-    return layers
+                results[span].addmm_(rows[span] @ factors[0], factors[1])
+        return outputs
 
 
 def read_adapter(
-    adapters_dir: Path, name: str, model: str, max_rank: int, layers: dict[str, AdaptedLinear]
+    adapters_dir: Path, name: str, model: str, max_rank: int, layers: list[AdaptedLinear]
 ) -> Adapter:
     folder = adapters_dir / name
     if not re.fullmatch(r"\w[\w.-]{0,199}", name, re.ASCII) or not folder.is_dir():
@@ -84,17 +75,21 @@ def read_adapter(
 
 
 def _factors(
-    weights: dict[str, Tensor], scale: float, layers: dict[str, AdaptedLinear]
+    weights: dict[str, Tensor], scale: float, layers: list[AdaptedLinear]
 ) -> dict[str, tuple[Tensor, Tensor]]:
     factors = {}
-    for name, layer in layers.items():
-        stem = f"base_model.model.{name}"
-        if f"{stem}.lora_A.weight" in weights:
-            down = weights.pop(f"{stem}.lora_A.weight").t()
-            up = torch.mul(weights.pop(f"{stem}.lora_B.weight").t(), scale)
-            if (down.shape[0], up.shape[1]) != layer.matrix.shape:
+    for layer in layers:
+        inputs, downs, ups = len(layer.matrix), [], []
+        for name, width in layer.widths.items():
+            stem = f"base_model.model.{name}"
+            # A layer that the adapter leaves alone has an update of rank 0.
+            downs.append(weights.pop(f"{stem}.lora_A.weight", torch.empty(0, inputs)).t())
+            ups.append(weights.pop(f"{stem}.lora_B.weight", torch.empty(width, 0)).t() * scale)
+            if (len(downs[-1]), *ups[-1].shape) != (inputs, downs[-1].shape[1], width):
                 raise ValueError(f"{name} has the wrong shape")
-            factors[name] = (down.to(layer.matrix).contiguous(), up.to(layer.matrix).contiguous())
+        down, up = torch.cat(downs, dim=1), torch.block_diag(*ups)
+        if len(up):
+            factors[layer.name] = (down.to(layer.matrix), up.to(layer.matrix))
     if weights:
         raise ValueError(f"the model has no layer for {next(iter(weights))}")
     return factors

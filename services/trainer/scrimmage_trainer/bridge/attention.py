@@ -13,6 +13,9 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from scrimmage.errors import ScrimmageError
 
+# The CPU kernel scores masked keys too, so a long branch is cut. Each piece copies its path's keys.
+SHORTEST_PIECE, MOST_PIECES = 64, 4
+
 
 @dataclass(frozen=True)
 class Branches:
@@ -30,8 +33,14 @@ class Branches:
         rows, keys = tree["tree_cu_seqlens_q"].tolist(), tree["tree_cu_seqlens_k"].tolist()
         firsts = [n for n, parent in enumerate(parents) if parent == -1 or parent != n - 1]
         spans = list(pairwise([*firsts, len(parents)]))
-        paths = [tree["tree_kv_index"][keys[end - 1] : keys[end]] for _, end in spans]
-        lengths = [rows[end] - rows[first] for first, end in spans]
+        lengths, paths = [], []
+        for first, end in spans:
+            path = tree["tree_kv_index"][keys[end - 1] : keys[end]]
+            own = rows[end] - rows[first]
+            pieces = max(1, min(own // SHORTEST_PIECE, MOST_PIECES)) if path.is_cpu else 1
+            for start, stop in pairwise(own * n // pieces for n in range(pieces + 1)):
+                lengths.append(stop - start)
+                paths.append(path[: len(path) - own + stop])
         return cls(lengths, [len(path) for path in paths], torch.cat(paths))
 
     def mask(self, branch: int, sharing: int, window: int | None, like: Tensor) -> Tensor:

@@ -3,18 +3,49 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial, wraps
+from functools import wraps
 from typing import Any
 
 import torch
-from peft.tuners import lora
 from torch import Tensor
 from transformers import AttentionInterface
+from transformers.modeling_layers import GradientCheckpointingLayer
 from trl.trainer import async_grpo_trainer as trl
+from trl.trainer import utils as trl_utils
 
+from scrimmage.cores import SpareCores, keep_freed_memory
 from scrimmage_trainer.bridge.attention import Branches, branch_attention
+from scrimmage_trainer.bridge.layers import fuse_lora
+
+# TRL's head makes dozens of passes over each slice of the vocabulary, which should stay in cache.
+CPU_VOCABULARY_SLICE = 1024
 
 logger = logging.getLogger(__name__)
+
+
+def speed_up(model: Any, device: torch.device) -> None:
+    """Call once TRL's trainer has been built, and before anything wraps the model."""
+    choose_attention(device)
+    score_trained_positions_only(model)
+    fuse_lora(model)
+    if device.type == "cpu":
+        trl_utils._CHUNKED_LOGPROB_CHUNK_SIZE = CPU_VOCABULARY_SLICE
+        keep_freed_memory()
+        _borrow_spare_cores(model)
+
+
+def _borrow_spare_cores(model: Any) -> None:
+    """Looks again at every layer, forward and backward, so that a core is soon handed back."""
+    cores = SpareCores(torch.get_num_threads(), torch.set_num_threads)
+
+    def adjust(_layer: Any, _inputs: Any, output: Any) -> None:
+        cores.adjust()
+        if isinstance(output, Tensor) and output.requires_grad:
+            output.register_hook(lambda _: cores.adjust())
+
+    for layer in model.modules():
+        if isinstance(layer, GradientCheckpointingLayer):
+            layer.register_forward_hook(adjust)
 
 
 def choose_attention(device: torch.device) -> None:
@@ -45,6 +76,7 @@ def score_trained_positions_only(model: Any) -> None:
                 shift_labels=shift_labels[:, trained],
                 score_ids=None if score_ids is None else score_ids[:, trained],
                 branches=Branches.of(kwargs),
+                trained_positions=trained,
                 **kwargs,
             )
         for name in ("log_probs", "entropy", "score_log_probs"):
@@ -66,22 +98,6 @@ def without_temperature(model: Any) -> Iterator[None]:
         yield
     finally:
         model.forward = tempered
-
-
-def fuse_lora(model: Any) -> None:
-    """PEFT scales and adds each update at full width. This does both inside the product."""
-    for layer in model.modules():
-        if isinstance(layer, lora.Linear):
-            layer.forward = partial(_lora_forward, layer)
-
-
-def _lora_forward(layer: Any, inputs: Tensor) -> Tensor:
-    down, up = layer.lora_A["default"].weight, layer.lora_B["default"].weight
-    rows = inputs.flatten(0, -2)
-    outputs: Tensor = layer.base_layer(rows)
-    narrow = rows.to(outputs.dtype) @ down.to(outputs.dtype).t()
-    outputs.addmm_(narrow, up.to(outputs.dtype).t(), alpha=layer.scaling["default"])
-    return outputs.view(*inputs.shape[:-1], -1)
 
 
 def trained_logprobs(model: Any, inputs: dict[str, Tensor]) -> Tensor:

@@ -1,0 +1,77 @@
+"""Faster forward passes for layers with a LoRA adapter. Their parameters stay where they are."""
+
+from functools import partial
+from typing import Any
+
+from peft.tuners import lora
+from torch import Tensor, nn
+from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
+
+from scrimmage_trainer.bridge.kernels import gated, normalise, project, rotate
+
+LLAMA_FAMILY = ("llama", "mistral", "qwen2", "qwen3")
+
+
+def fuse_lora(model: Any) -> None:
+    """Whole decoder layers where we know their design, and each linear layer elsewhere."""
+    adapted = [each for each in model.modules() if isinstance(each, lora.Linear)]
+    if not adapted or any(type(each.base_layer) is not nn.Linear for each in adapted):
+        return
+    for layer in adapted:
+        layer.forward = partial(_linear, layer)
+    config = model.config
+    if config.model_type in LLAMA_FAMILY and config.hidden_act == "silu":
+        *earlier, last = model.base_model.layers
+        for layer in earlier:
+            layer.forward = partial(_decoder, layer, False)
+        last.forward = partial(_decoder, last, True)
+
+
+def _linear(layer: Any, inputs: Tensor) -> Tensor:
+    (outputs,) = project(inputs.flatten(0, -2), layer)
+    return outputs.unflatten(0, inputs.shape[:-1])
+
+
+def _decoder(layer: Any, is_last: bool, hidden: Tensor, **kwargs: Any) -> Tensor:
+    rows = hidden.squeeze(0)
+    attended = _attend(layer.self_attn, normalise(rows, layer.input_layernorm), **kwargs)
+    if is_last:  # nothing reads what it gives at the other positions
+        trained = kwargs["trained_positions"]
+        return hidden.index_copy(1, trained, _finish(layer, rows[trained], attended[trained])[None])
+    return _finish(layer, rows, attended)[None]
+
+
+def _attend(
+    attention: Any,
+    rows: Tensor,
+    position_embeddings: tuple[Tensor, Tensor],
+    attention_mask: None = None,
+    **kwargs: Any,
+) -> Tensor:
+    config = attention.config
+    query, key, value = (
+        each.unflatten(1, (-1, attention.head_dim))
+        for each in project(rows, attention.q_proj, attention.k_proj, attention.v_proj)
+    )
+    if config.model_type == "qwen3":
+        query, key = normalise(query, attention.q_norm), normalise(key, attention.k_norm)
+    cos, sin = (each[0, :, None].to(query.dtype) for each in position_embeddings)
+    heads = (rotate(query, cos, sin), rotate(key, cos, sin), value)
+    window = getattr(attention, "sliding_window", getattr(config, "sliding_window", None))
+    attended: Tensor
+    attended, _ = ALL_ATTENTION_FUNCTIONS[config._attn_implementation](
+        attention,
+        *(each.transpose(0, 1)[None] for each in heads),
+        attention_mask,
+        scaling=attention.scaling,
+        sliding_window=window,
+        **kwargs,
+    )
+    return attended.reshape(len(rows), -1)
+
+
+def _finish(layer: Any, rows: Tensor, attended: Tensor) -> Tensor:
+    mlp = layer.mlp
+    rows = project(attended, layer.self_attn.o_proj)[0].add_(rows)
+    gate, up = project(normalise(rows, layer.post_attention_layernorm), mlp.gate_proj, mlp.up_proj)
+    return project(gated(gate, up), mlp.down_proj)[0].add_(rows)
