@@ -9,7 +9,6 @@ from copy import copy
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
-from types import SimpleNamespace
 from typing import Any
 
 import httpx
@@ -17,14 +16,13 @@ import psutil
 from pydantic_core import from_json, to_json
 
 from benchmarks import Measurement
+from benchmarks._wordle import GUESSES, textarena_wordle
 from scrimmage.local_services import local_env
-from scrimmage_env.arena.library import textarena_module
 from scrimmage_env.games.dictionary import words_of_length
 
 LIVE_EPISODES = 1024
 ROUNDS = 98
 """Just over 100,000 episodes."""
-GUESSES = 6
 
 Games = dict[int, list[str]]
 """The guesses for each seed."""
@@ -40,15 +38,6 @@ def play_over_http(client: httpx.Client, games: Games) -> int:
         live = [seed for seed, result in zip(live, results, strict=True) if not result["done"]]
     assert not live
     return moves
-
-
-def textarena_wordle() -> Any:
-    """Unwrapped, and given our words in place of NLTK's, which it would take seconds to load."""
-    wordle = textarena_module("textarena.envs.Wordle.env").WordleEnv
-    env = wordle.__new__(wordle)
-    env.word_length, env.num_guesses = 5, GUESSES
-    env.dictionary = SimpleNamespace(is_english_word=words_of_length(5).guessable.__contains__)
-    return env
 
 
 def play_in_process(template: Any, games: Games) -> int:

@@ -17,10 +17,10 @@ from benchmarks import Measurement
 from scrimmage.events import Progress
 from scrimmage.processes import free_port
 from scrimmage.spec import JobSpec
+from scrimmage.supervisor import Program
 from scrimmage_api.jobs.index import STATUSES, answers, connect
 from scrimmage_api.jobs.record import Record
 from scrimmage_api.jobs.store import Store
-from scrimmage_api.local.supervisor import Program
 from scrimmage_api.settings import Settings
 from scrimmage_api.web.app import create_app
 

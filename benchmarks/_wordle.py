@@ -1,0 +1,77 @@
+"""Wordle with TextArena's own prompt and feedback, and the episodes that both sides replay."""
+
+import os
+from pathlib import Path
+from random import Random
+from types import SimpleNamespace
+from typing import Any
+
+from scrimmage.env_wire import Split
+from scrimmage_env.arena.library import textarena_module, was_refused
+from scrimmage_env.game import Game, Reply
+from scrimmage_env.games.dictionary import words_of_length
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GAME_ID = "stock-wordle"
+GROUPS, GENERATIONS, GUESSES = 2, 8, 6
+LORA_RANK, LORA_ALPHA = 16, 32
+LEARNING_RATE = 1e-5
+MAX_TOKENS_PER_TURN = 8
+
+
+def textarena_wordle() -> Any:
+    """Unwrapped, and given our words in place of NLTK's, which it would take seconds to load."""
+    wordle = textarena_module("textarena.envs.Wordle.env").WordleEnv
+    env = wordle.__new__(wordle)
+    env.word_length, env.num_guesses = 5, GUESSES
+    env.dictionary = SimpleNamespace(is_english_word=words_of_length(5).guessable.__contains__)
+    return env
+
+
+def secret_of(split: Split, seed: int) -> str:
+    secrets = words_of_length(5).secrets[split]
+    return secrets[seed % len(secrets)]
+
+
+class StockWordle(Game):
+    retries = None  # TextArena keeps count
+    scripts = ("random",)
+
+    def start(self, options: Any, split: Split, seed: int) -> Reply:
+        self._env = textarena_wordle()
+        self._env.word_list = [secret_of(split, seed)]
+        self._env.reset(num_players=1)
+        return Reply(self._unseen())
+
+    def step(self, move: str) -> Reply:
+        done, _ = self._env.step(move)
+        reply = Reply(self._unseen(), invalid=was_refused(self._env))
+        if done:
+            reply.score = float(self._env.state.rewards[0])
+            reply.outcome = "win" if reply.score == 1 else "forfeit" if reply.invalid else "loss"
+        return reply
+
+    def scripted_move(self, script: str, rng: Random) -> str:
+        return f"[{rng.choice(words_of_length(5).ordered)}]"
+
+    def _unseen(self) -> str:
+        _, messages = self._env.get_observation()
+        return "\n".join(text for _, text, kind in messages if kind.name != "PLAYER_ACTION")
+
+
+def install_stock_wordle(folder: Path) -> None:
+    """Make it a plug-in of every env that this process starts."""
+    metadata = folder / "stock_wordle-1.dist-info"
+    metadata.mkdir(parents=True, exist_ok=True)
+    (metadata / "METADATA").write_text("Name: stock-wordle\nVersion: 1\n")
+    entry = f"[scrimmage.games]\n{GAME_ID} = {__name__}:StockWordle\n"
+    (metadata / "entry_points.txt").write_text(entry)
+    os.environ["PYTHONPATH"] = os.pathsep.join([str(folder), str(Path(__file__).parents[1])])
+
+
+def recorded_moves(seed: int, generation: int, turns: int = GUESSES) -> list[str]:
+    """Valid guesses that miss. No two episodes of a group open alike."""
+    rng = Random(seed)
+    words = [word for word in words_of_length(5).ordered if word != secret_of("train", seed)]
+    chosen = rng.sample(words, GENERATIONS * turns)[generation::GENERATIONS]
+    return [f"[{word}]" for word in chosen]

@@ -1,0 +1,102 @@
+"""Our update against `GRPOTrainer`'s padded one, on a random model. It downloads nothing.
+
+With a GPU the model has Qwen3-1.7B's shape, in bfloat16. Without one it is tiny, which only shows
+that the benchmark runs. Our log-probabilities and gradients are first checked against PEFT's.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from benchmarks import Measurement
+from benchmarks._harness import (
+    Figures,
+    Side,
+    forget_peak_memory,
+    in_own_process,
+    matmul_flops,
+    medians,
+    peak_megabytes,
+)
+from benchmarks._random_model import check_against_peft, recorded_samples, write_random_model
+from benchmarks._replay import LORA, forward_flops
+from benchmarks._stock import stock_trainer
+from scrimmage.spec import JobSpec
+from scrimmage_trainer.bridge import Learner
+
+ON_GPU = torch.cuda.is_available()
+DEVICE, DTYPE = ("cuda", torch.bfloat16) if ON_GPU else ("cpu", torch.float32)
+GROUPS, EPISODES_PER_PASS = (8, 16) if ON_GPU else (2, 4)
+
+
+def measured(update: Callable[[], object]) -> Side:
+    def side() -> Figures:
+        torch.cuda.reset_peak_memory_stats() if ON_GPU else forget_peak_memory()
+        began = time.perf_counter()
+        update()
+        if ON_GPU:
+            torch.cuda.synchronize()
+        seconds = time.perf_counter() - began
+        memory = torch.cuda.max_memory_allocated() / 1e6 if ON_GPU else peak_megabytes()
+        return {"seconds": seconds, "memory": memory}
+
+    side()  # kernels are chosen and compiled on first use
+    return side
+
+
+@contextmanager
+def our_update(folder: Path, model: str) -> Iterator[Side]:
+    samples = recorded_samples(GROUPS)
+    # As many tokens in a pass as the baseline has.
+    budget = EPISODES_PER_PASS * max(len(each.trajectory.ids) for each in samples)
+    training = {"steps": 1, "lora": LORA, "token_budget": budget}
+    spec = JobSpec.parse({"model": model, "game": "wordle", "training": training})
+    learner = Learner(spec, folder, lambda: None)
+    check_against_peft(learner, model, samples[:4])
+    side = measured(lambda: learner.train(0, lambda: samples, lambda _: None))
+    peak = matmul_flops(DEVICE, DTYPE, 8192 if ON_GPU else 1536)
+    limit = 2 * forward_flops(learner.model, samples) / peak
+    yield lambda: side() | {"limit": limit}
+
+
+@contextmanager
+def stock_update(folder: Path, model: str) -> Iterator[Side]:
+    samples = recorded_samples(GROUPS)
+    played = [each.trajectory for each in samples]
+    opening = len(played[0].turns[0].context)
+    rollout: dict[str, Any] = {
+        "prompt_ids": [each.ids[:opening] for each in played],
+        "completion_ids": [each.ids[opening:] for each in played],
+        "env_mask": [each.loss_mask[opening:] for each in played],
+        "logprobs": None,
+        "reward": [each.advantage for each in samples],
+    }
+    loaded = AutoModelForCausalLM.from_pretrained(model, dtype=DTYPE).to(DEVICE)
+    tokenizer = AutoTokenizer.from_pretrained(model)
+    trainer = stock_trainer(
+        loaded, tokenizer, folder, lambda *_: rollout, GROUPS, EPISODES_PER_PASS
+    )
+    yield measured(trainer.train)
+
+
+def measure() -> Iterator[Measurement]:
+    with TemporaryDirectory() as model:
+        write_random_model(model, full_size=ON_GPU)
+        with (
+            in_own_process(our_update, model, threads=1) as ours,
+            in_own_process(stock_update, model, threads=1) as stock,
+        ):
+            sides = list(medians(ours=ours, stock=stock).values())
+    tokens = sum(len(each.trajectory.ids) for each in recorded_samples(GROUPS))
+    name = "gpu_update" if ON_GPU else "tiny_cpu_update"
+    speeds = [tokens / each["seconds"] for each in sides]
+    yield Measurement(name, speeds[0], speeds[1], "episode tokens/s")
+    yield Measurement(f"{name}_memory", sides[0]["memory"], sides[1]["memory"], "MB", False)
+    shares = [100 * sides[0]["limit"] / each["seconds"] for each in sides]
+    yield Measurement(f"{name}_mfu", shares[0], shares[1], "% of peak spent on needed products")
