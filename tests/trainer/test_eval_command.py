@@ -48,6 +48,14 @@ def test_a_job_of_no_steps_scores_the_script_the_base_and_what_a_file_taught(tau
     assert not events_of(taught, "step")
 
 
+def test_a_file_may_give_puzzles_away_so_none_is_held_out(tmp_path, tiny_model, env_url, sampler):
+    sections = {"warm_start": {"episodes": 0}, "training": {"steps": 0}}
+    run = new_run(tmp_path, tiny_job(tiny_model, game="wordle", **sections))
+    run.warm_start_file.write_text(chat_of("Guess.", "[crane]"))
+    assert run_job(run, env_url, sampler) == 0
+    assert [each.held_out for each in run.read_result().evaluations] == [False, False]
+
+
 async def test_a_chat_becomes_the_tokens_of_the_game_that_it_records(make_arena, tmp_path):
     sections = {"warm_start": {"episodes": 0}, "sampling": {"prompt": "Be brief."}}
     arena = make_arena(context_length=400, **sections)

@@ -54,6 +54,7 @@ def test_a_job_on_wordle_and_countdown_reports_both(tmp_path, tiny_model, env_ur
     for evaluation in result.evaluations:
         episodes = {game: part.episodes for game, part in evaluation.by_game.items()}
         assert episodes == {"wordle": 2, "countdown": 4}
+        assert evaluation.held_out
     assert result.gain["final_over_base"].by_game.keys() == {"wordle", "countdown"}
     assert {game for step in steps for game in step.by_game} == {"wordle", "countdown"}
     played = sum(part.episodes for step in steps for part in step.by_game.values())

@@ -122,6 +122,24 @@ def test_a_written_call_is_read_back_in_any_syntax(template, move):
     assert chat.move_in(chat.decode_reply(chat.encode_reply(move))) == move
 
 
+def test_llamas_calls_and_quoted_results_are_its_templates_own():
+    tokenizer = tiny_tokenizer(trl_template("llama3_1"))
+    markup = ["<|eot_id|>", "<|start_header_id|>", "<|end_header_id|>"]
+    tokenizer.add_tokens(markup, special_tokens=True)
+    chat, answer = tool_chat(tokenizer), 'Not "7".\nhigher'
+    reply = chat.encode_reply("[7]")
+    function = {"name": "guess", "arguments": {"guess": "[7]"}}
+    whole = [
+        {"role": "user", "content": "Guess."},
+        {"role": "assistant", "tool_calls": [{"function": function}]},
+        {"role": "tool", "content": answer},
+    ]
+    expected = tokenizer.apply_chat_template(whole, tools=[TOOL], add_generation_prompt=True)
+    assert (
+        chat.opening("Guess.") + reply + chat.continuation(reply, answer) == expected["input_ids"]
+    )
+
+
 async def test_the_warm_start_imitates_tool_calls(make_arena):
     tokenizer = qwen_tokenizer()
     warm_start = {"episodes": 1, "script": "bisect"}

@@ -70,6 +70,9 @@ class Evaluator:
         while self._running and (wait or self._running[0].done()):
             scorecard, transcripts = self._background.wait(self._running[0])
             del self._running[0], self._state.owed[0]
+            if self._attempt.run.warm_start_file.exists():  # its chats may show any puzzle
+                for each in (scorecard.summary, *scorecard.summary.by_game.values()):
+                    each.held_out = False
             self._state.scorecards.append(scorecard)
             self.sample = transcripts[0]
             self._attempt.save_transcripts(transcripts)

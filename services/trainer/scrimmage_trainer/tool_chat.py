@@ -11,6 +11,10 @@ from scrimmage.errors import ScrimmageError
 from scrimmage_trainer.chat import ANSWERED, ASKED, NEXT, REPLY, THINK, ChatFormat
 
 _CALL_ID = "call00001"  # Mistral's templates insist on nine letters or digits
+NO_TOOLS = (
+    "The model's chat template has no tools, so it can't move by calling one. Set sampling.moves "
+    "to text, or use a model such as Qwen/Qwen3-1.7B."
+)
 
 
 class ToolChatFormat(ChatFormat):
@@ -30,16 +34,17 @@ class ToolChatFormat(ChatFormat):
         self._name: str = tool["function"]["name"]
         self._argument: str = next(iter(tool["function"]["parameters"]["properties"]))
         result = {"role": "tool", "name": self._name, "tool_call_id": _CALL_ID, "content": NEXT}
-        after_move = self._render(ASKED, self._call(REPLY), result).partition(REPLY)[2]
+        try:
+            after_move = self._render(ASKED, self._call(REPLY), result).partition(REPLY)[2]
+        except ScrimmageError as error:
+            raise ScrimmageError(NO_TOOLS) from error
         stops = map(re.escape, tokenizer.convert_ids_to_tokens(self.stop_ids))
         end_of_turn = re.search("|".join(stops), after_move.partition(NEXT)[0])
         if not (end_of_turn and NEXT in after_move and self._name in self._opening):
-            raise ScrimmageError(
-                "The model's chat template has no tools, so it can't move by calling one. Set "
-                "sampling.moves to text, or use a model such as Qwen/Qwen3-1.7B."
-            )
+            raise ScrimmageError(NO_TOOLS)
         self._closing = self._encode(end_of_turn[0])
         self._next_turn = after_move[end_of_turn.end() :]
+        self._quotes_results = f'"{NEXT}"' in self._next_turn
 
         called = self._render(ASKED, self._call(f'{REPLY}"'), prompting=False)
         answered = self._render(ASKED, ANSWERED, prompting=False)
@@ -49,16 +54,22 @@ class ToolChatFormat(ChatFormat):
         self._before, self._after = before, after_move[: end_of_turn.start()]
         value = r'((?:[^"\\]|\\.)*)' if self._escapes else "(.*?)"
         self._syntax = re.compile(_loosely(before) + value + _loosely(self._after), re.DOTALL)
+        if self.move_in(self.decode_reply(self.encode_reply("[7]"))) != "[7]":
+            raise ScrimmageError(
+                "The way in which this model's chat template writes a tool call can't be read "
+                "back. Set sampling.moves to text."
+            )
 
     def continuation(self, reply: list[int], observation: str) -> list[int]:
         # The game only saw an empty move, so its own complaint would mislead.
         if self.move_in(self.decode_reply(reply)) is None:
             observation = f"Move by calling the tool {self._name}.\n{observation}"
-        return super().continuation(reply, observation)
+        result = _escaped(observation) if self._quotes_results else observation
+        return super().continuation(reply, result)
 
     def encode_reply(self, move: str) -> list[int]:
         thought = "\n</think>\n\n" if self._opens_thinking else ""
-        value = json.dumps(move, ensure_ascii=False)[1:-1] if self._escapes else move
+        value = _escaped(move) if self._escapes else move
         return self._fill(thought + self._before + NEXT + self._after, value) + self._closing
 
     def decode_reply(self, reply: list[int]) -> str:
@@ -80,6 +91,10 @@ class ToolChatFormat(ChatFormat):
         function = {"name": self._name, "arguments": {self._argument: move}}
         call = {"id": _CALL_ID, "type": "function", "function": function}
         return {"role": "assistant", "content": "", "tool_calls": [call]}
+
+
+def _escaped(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]
 
 
 def _loosely(markup: str) -> str:

@@ -113,7 +113,8 @@ def _suggest_key(path: list[str]) -> str:
     parents = [each for each in parents if not each.isdecimal()]  # a place in a list
     known = _dotted_keys(JobSpec)
     if elsewhere := [dotted for dotted in known if dotted[-1] == key]:
-        return f"Did you mean '{'.'.join(min(elsewhere, key=len))}'?"
+        shallowest = min(elsewhere, key=len)
+        return f"Did you mean '{'.'.join(shallowest)}'?"
     return suggest(key, (dotted[-1] for dotted in known if dotted[:-1] == parents))
 
 

@@ -15,6 +15,7 @@ from scrimmage_env.games.dictionary import words_of_length
 from scrimmage_env.moves import last_match
 
 GUESS = re.compile(r"\[\s*([A-Za-z]+)\s*\]")
+SPELLED_GUESS = re.compile(r"\[\s*([A-Za-z][A-Za-z\s]*)\]")
 SIGNALS = ("greens", "yellows", "repeated", "contradicts")
 
 History = Sequence[tuple[str, list[str]]]
@@ -28,6 +29,8 @@ class WordleOptions(GameOptions):
     """Valid guesses allowed."""
     secret: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] | None = None
     """Play this word whatever the seed."""
+    spelled: bool = False
+    """Set the letters apart, so that a small model sees them, and sum up what is known."""
 
     @field_validator("secret")
     @classmethod
@@ -80,6 +83,17 @@ def guess_signals(history: History) -> dict[str, float]:
     }
 
 
+def known_letters(history: History) -> str:
+    """` c _ _ + t`: the letters whose places are known, then the others that were found."""
+    placed, found = ["_"] * len(history[0][0]), []
+    for word, marks in history:
+        for place, (letter, mark) in enumerate(zip(word, marks, strict=True)):
+            placed[place] = letter if mark == "G" else placed[place]
+            found += [letter] if mark == "Y" else []
+    loose = [letter for letter in dict.fromkeys(found) if letter not in placed]
+    return " ".join(["", *placed, *(["+", *loose] if loose else [])])
+
+
 @cache
 def _rules() -> Any:
     class Rules(textarena_module("textarena.envs.Wordle.env").WordleEnv):  # type: ignore[misc]
@@ -109,7 +123,7 @@ class Wordle(Game):
         return options.secret is None
 
     def start(self, options: WordleOptions, split: Split, seed: int) -> Reply:
-        self._length = options.word_length
+        self._length, self._spelled = options.word_length, options.spelled
         secrets = words_of_length(self._length).secrets[split]
         self.puzzle = options.secret or secrets[seed % len(secrets)]
         self._env = _rules()(self.puzzle, options.guesses)
@@ -117,12 +131,13 @@ class Wordle(Game):
         self._history: History = self._env.state.game_state["guess_history"]
         self._best = 0.0
         return Reply(
-            f"Guess my {self._length}-letter word in {options.guesses} tries. Reply [word]. "
-            "G: right place, Y: wrong place, X: absent."
+            f"Guess my {self._length}-letter word in {options.guesses} tries. "
+            f"Reply {self._as_move('word')}. G: right place, Y: wrong place, X: absent."
         )
 
     def step(self, move: str) -> Reply:
-        word = (last_match(GUESS, move) or "").lower()
+        word = last_match(SPELLED_GUESS if self._spelled else GUESS, move) or ""
+        word = "".join(word.lower().split())
         # No word is this long, and TextArena would keep all of it in its log.
         done, _ = self._env.step(f"[{word[:20]}]")
         if was_refused(self._env):
@@ -130,6 +145,8 @@ class Wordle(Game):
         signals = guess_signals(self._history)
         self._best = max(self._best, (signals["greens"] + signals["yellows"] / 2) / self._length)
         reply = Reply(" ".join(self._history[-1][1]), score=self._best, signals=signals)
+        if self._spelled:
+            reply.observation += f"\n{known_letters(self._history)}"
         if word == self.puzzle:
             reply.outcome = "win"
         elif done:
@@ -139,7 +156,7 @@ class Wordle(Game):
 
     def _refusal(self, word: str) -> Reply:
         if not word:
-            return Reply("Reply [word].", invalid=True)
+            return Reply(f"Reply {self._as_move('word')}.", invalid=True)
         if len(word) != self._length:
             return Reply(f"Use {self._length} letters.", invalid=True)
         if word in dict(self._history):
@@ -155,4 +172,7 @@ class Wordle(Game):
             words = _candidates(self._length, feedback) or words
         while (word := rng.choice(words)) in guessed:
             pass
-        return f"[{word}]"
+        return self._as_move(word)
+
+    def _as_move(self, word: str) -> str:
+        return f"[ {' '.join(word)} ]" if self._spelled else f"[{word}]"

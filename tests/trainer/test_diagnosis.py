@@ -1,0 +1,81 @@
+import pytest
+
+from scrimmage.results import EvaluationResult
+from scrimmage_trainer.diagnosis import (
+    WINDOW,
+    Played,
+    diagnose_gap,
+    diagnose_groups,
+    diagnose_overfitting,
+)
+from scrimmage_trainer.episode import Reply, Trajectory, Turn
+from tests.support import tiny_job
+from tests.trainer.helpers import events_of
+from tests.trainer.in_process import new_run, run_job, transcripts_of
+
+
+def episode(*moves, outcome="loss", invalid=False, cut_off=False, **rest):
+    replies = (Reply(list(move.encode()), [], cut_off=cut_off) for move in moves)
+    turns = [Turn("", [], r, move, invalid, {}) for r, move in zip(replies, moves, strict=True)]
+    return Trajectory(turns, "", outcome, 0, **rest)
+
+
+def pair(rewards=(0, 1), **settings):
+    return Played([episode("a", "b", **settings), episode("a", "c", **settings)], rewards)
+
+
+@pytest.mark.parametrize(
+    ("group", "expected"),
+    [
+        (pair(), {}),
+        (pair((1, 1), outcome="win"), {}),
+        (pair((1, 1), outcome="draw"), {}),
+        (pair(cut_off=True), {}),
+        (Played([episode("a", outcome="win")] * 2, (1, 1)), {}),
+        (pair((0, 0)), {"tied_groups": "signals in rewards"}),
+        (pair((0, 0), invalid=True), {"tied_groups": "warm_start.episodes"}),
+        (pair((0, 0), outcome="win", opponent_forfeited=True), {"tied_groups": "set opponent"}),
+        (pair(cut_off=True, invalid=True), {"cut_off": "sampling.max_tokens_per_turn"}),
+        (pair(out_of_tokens=True), {"out_of_tokens": "sampling.max_tokens_per_episode"}),
+        (Played([episode(*"aaa"), episode(*"aab")], (0, 1)), {"collapse": "'a' was 83%"}),
+    ],
+)
+def test_groups(group, expected):
+    found = dict(diagnose_groups("wordle", [group] * WINDOW))
+    assert found.keys() == expected.keys()
+    assert all(words in found[code] for code, words in expected.items())
+
+
+def test_only_a_gap_beyond_rounding_is_reported():
+    assert [len(list(diagnose_gap(gap))) for gap in (None, 0.02, 0.3)] == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("last", "slope", "warns"), [(0.5, 1, True), (0.75, 1, False), (0.5, -1, False)]
+)
+def test_overfitting_is_a_fall_beyond_noise_while_training_rises(last, slope, warns):
+    evaluations = [
+        EvaluationResult.model_construct(step=step, mean_reward=reward, reward_error=0.04)
+        for step, reward in [(0, 0.2), (10, 0.8), (20, last)]
+    ]
+    found = dict(diagnose_overfitting(evaluations, {n: slope * n / 20 for n in range(1, 21)}))
+    assert ("evaluation.patience" in found.get("overfitting", "")) == warns
+
+
+def test_a_real_run_that_collapses_says_so(tmp_path, tiny_model, env_url, sampler):
+    """The warm start teaches any number. Large steps then pile onto one, which seldom wins."""
+    job = tiny_job(
+        tiny_model,
+        game={"id": "guess-the-number", "options": {"guesses": 1}},
+        training={"steps": 300, "learning_rate": 1e-3, "max_staleness": 0, "checkpoint_every": 300},
+        evaluation={"episodes": 0},
+    )
+    run = new_run(tmp_path, job)
+
+    def stop_once_told(attempt, event):
+        attempt.stop_requested |= event.type == "warning" and event.code == "collapse"
+
+    run_job(run, env_url, sampler, stop_once_told)
+    warnings = {each.code: each.message for each in events_of(run, "warning")}
+    assert "Lower training.learning_rate" in warnings["collapse"]
+    assert len({game.turns[0].move for game in transcripts_of(run, "rollout")[:8]}) > 3
