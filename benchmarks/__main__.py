@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import pkgutil
 import sys
 from importlib import import_module
@@ -39,6 +40,7 @@ def main() -> None:
     for name in chosen:
         if name not in entries():
             parser.error(f"There is no entry '{name}'. {suggest(name, entries())}")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     measurements: list[Measurement] = []
     try:
         for name in chosen:

@@ -54,7 +54,7 @@ def _enter(side: Any, arguments: tuple[object, ...], threads: int) -> None:
     global _side
     import torch
 
-    os.environ |= {"OMP_NUM_THREADS": str(threads), "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
+    os.environ["OMP_NUM_THREADS"] = str(threads)
     torch.set_num_threads(threads)
     folder = Path(_stack.enter_context(TemporaryDirectory()))
     _side = _stack.enter_context(side(folder, *arguments))

@@ -48,7 +48,7 @@ def recorded_samples(groups: int) -> list[Sample]:
         for generation in range(wordle.GENERATIONS):
             game, turns = wordle.StockWordle(), []
             seen = game.start(None, "train", seed).observation
-            for move in wordle.recorded_moves(seed, generation):
+            for move in wordle.scripted_moves(seed, generation):
                 context, ids = MARKUP + _ids(seen) + END_OF_TURN + MARKUP, _ids(move) + END_OF_TURN
                 reply = Reply(ids, [-10.0] * len(ids), [alternatives] * len(ids))
                 turns.append(Turn(seen, context, reply, move, False, {}))

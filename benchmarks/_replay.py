@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from statistics import fmean
@@ -18,6 +18,8 @@ from benchmarks._harness import (
     matmul_flops,
     peak_megabytes,
 )
+from benchmarks._jobs import JOB
+from benchmarks._wordle import Recording
 from scrimmage.env_wire import Position
 from scrimmage.local_services import local_env, local_sampler
 from scrimmage.spec import JobSpec
@@ -25,60 +27,73 @@ from scrimmage_trainer.arena import Arena
 from scrimmage_trainer.background import Background
 from scrimmage_trainer.bridge import SAMPLER_ALTERNATIVES, Learner
 from scrimmage_trainer.bridge.packing import pack
-from scrimmage_trainer.episode import Policy, Reply, Trajectory
-from scrimmage_trainer.pairing import Script
+from scrimmage_trainer.episode import Reply, Trajectory
 from scrimmage_trainer.rewards import reward
 from scrimmage_trainer.sampler_client import SamplerClient, SamplingParams
 from scrimmage_trainer.samples import Sample
-from scrimmage_trainer.snapshot import Publisher
+from scrimmage_trainer.snapshot import Publisher, Snapshot
 from scrimmage_trainer.venue import open_venue
 
-LORA = {"rank": wordle.LORA_RANK, "alpha": wordle.LORA_ALPHA}
-JOB = {"model": wordle.MODEL, "training": {"steps": 1, "lora": LORA}}
 
+async def record(arena: Arena, adapter: str) -> Recording:
+    """Let the model play, drawing each reply again until it is a valid guess that misses.
 
-@dataclass(frozen=True)
-class Work:
-    game: object = wordle.GAME_ID
-    groups: int = wordle.GROUPS
-    generations: int = wordle.GENERATIONS
-    turns: int = wordle.GUESSES
-
-
-def replaying(arena: Arena, adapter: str, moves: list[str], draws: Iterator[int]) -> Policy:
-    """Sample as many tokens as the recorded move has, then play that move.
-
-    This costs more than a job does: the sampler's cache holds what it sampled, not the move.
+    No two episodes of a group open alike, so they share their prompt and little else.
     """
-    replies = map(arena.chat.encode_reply, moves)
+    seeds, openings = count(), set[tuple[int, str]]()
+    params = SamplingParams(adapter, 1.0, wordle.MAX_TOKENS_PER_TURN, arena.chat.stop_ids)
 
-    async def policy(prompt: list[int], _: Position) -> Reply:
-        ids = next(replies)
-        params = SamplingParams(adapter, 1.0, len(ids), [], SAMPLER_ALTERNATIVES)
-        sampled = await arena.sampler.complete(prompt, params, next(draws))
-        assert len(sampled.ids) == len(ids)
-        return replace(sampled, ids=ids, cut_off=False)
+    async def episode(group: int) -> list[tuple[int, list[int]]]:
+        turns: list[tuple[int, list[int]]] = []
+        allowed = {f"[{word}]" for word in wordle.misses(group)}
 
-    return policy
+        async def policy(prompt: list[int], _: Position) -> Reply:
+            while True:
+                reply = await arena.sampler.complete(prompt, params, seed := next(seeds))
+                move = arena.chat.decode_reply(reply.ids)
+                if (
+                    move in allowed
+                    and not reply.cut_off
+                    and (turns or (group, move) not in openings)
+                ):
+                    openings.update([] if turns else [(group, move)])
+                    allowed.remove(move)
+                    turns.append((seed, reply.ids))
+                    return reply
+
+        await arena.play("train", group, policy)
+        return turns
+
+    groups = (
+        asyncio.gather(*(episode(group) for _ in range(wordle.GENERATIONS)))
+        for group in range(wordle.GROUPS)
+    )
+    return await asyncio.gather(*groups)
 
 
-async def play_step(arena: Arena, adapter: str, work: Work) -> list[Sample]:
-    draws = count()
+async def replay(arena: Arena, adapter: str, recording: Recording) -> list[Sample]:
+    """Every reply is sampled. Where one differs from the recording, the recorded one is played."""
 
-    async def play(seed: int, generation: int) -> Trajectory:
-        moves = wordle.recorded_moves(seed, generation, work.turns)
-        played = await arena.play("train", seed, replaying(arena, adapter, moves, draws))
-        assert isinstance(played, Trajectory) and len(played.turns) == work.turns, played
+    async def episode(group: int, turns: list[tuple[int, list[int]]]) -> Trajectory:
+        remaining = iter(turns)
+
+        async def policy(prompt: list[int], _: Position) -> Reply:
+            seed, ids = next(remaining)
+            params = SamplingParams(adapter, 1.0, len(ids), [], SAMPLER_ALTERNATIVES)
+            sampled = await arena.sampler.complete(prompt, params, seed)
+            assert len(sampled.ids) == len(ids)
+            return replace(sampled, ids=ids, cut_off=False)
+
+        played = await arena.play("train", group, policy)
+        assert isinstance(played, Trajectory) and len(played.turns) == len(turns), played
         return played
 
-    async def play_group(seed: int) -> list[Sample]:
-        played = await asyncio.gather(*(play(seed, n) for n in range(work.generations)))
+    async def samples(group: int) -> list[Sample]:
+        played = await asyncio.gather(*(episode(group, turns) for turns in recording[group]))
         scores = [reward(each, arena.spec.rewards) for each in played]
-        return [
-            Sample(each, score - fmean(scores)) for each, score in zip(played, scores, strict=True)
-        ]
+        return list(map(Sample, played, (each - fmean(scores) for each in scores)))
 
-    groups = await asyncio.gather(*map(play_group, range(work.groups)))
+    groups = await asyncio.gather(*map(samples, range(len(recording))))
     return [sample for group in groups for sample in group]
 
 
@@ -94,7 +109,8 @@ def forward_flops(model: Any, samples: list[Sample]) -> float:
 
 
 @contextmanager
-def our_step(folder: Path) -> Iterator[Side]:
+def our_step(folder: Path, weights: Path) -> Iterator[Side]:
+    """The side takes a game and a recording. Given no recording, it returns a new one."""
     versions = count()
     wordle.install_stock_wordle(folder)
     with ExitStack() as stack:
@@ -102,26 +118,33 @@ def our_step(folder: Path) -> Iterator[Side]:
         log, engine = folder / "sampler.log", ("--engine", "transformers")
         server = stack.enter_context(local_sampler(wordle.MODEL, folder / "adapters", log, *engine))
         background = stack.enter_context(closing(Background(server.child.check_alive)))
-        learner = Learner(JobSpec.parse(JOB | {"game": "wordle"}), folder, lambda: None)
+        job = JOB | {"training": JOB["training"] | {"steps": 1}}
+        learner = Learner(JobSpec.parse(job), folder, lambda: None)
         sampler = SamplerClient(background.session, server.url, print)
         context_length = background.run(sampler.context_length(wordle.MODEL))
         publisher = Publisher(folder / "adapters", "bench", 1, server.url)
 
-        def step(work: Work) -> Figures:
-            spec = JobSpec.parse(JOB | {"game": work.game})
+        def publish() -> str:
+            """Under a new name each step, as in a job, so nothing is cached from the last."""
+            name = publisher.publish(snapshot := learner.snapshot(next(versions)))
+            publisher.keep_only({snapshot.step})
+            return name
+
+        def step(game: object, recording: Recording | None = None) -> Any:
+            spec = JobSpec.parse(job | {"game": game})
             venue = background.run(open_venue(background.session, env.url, spec, print))
             arena = venue.arena(sampler, learner.tokenizer, learner.eos_ids, context_length, int)
-            background.run(arena.play("train", 0, Script("random")))  # the env loads the game
+            learner.load_adapter(Snapshot.read(weights, 0))
+            if recording is None:
+                return background.run(record(arena, publish()))
             clock: Figures = {}
             samples: list[Sample] = []
 
             def sample() -> list[Sample]:
                 clock["began"] = cpu_seconds()
-                # A new adapter each step, as in a job, so nothing is cached from the last.
-                adapter = publisher.publish(snapshot := learner.snapshot(next(versions)))
-                publisher.keep_only({snapshot.step})
+                adapter = publish()
                 clock["published"] = cpu_seconds()
-                samples.extend(background.run(play_step(arena, adapter, work)))
+                samples.extend(background.run(replay(arena, adapter, recording)))
                 clock["sampled"] = cpu_seconds()
                 forget_peak_memory()
                 return samples
@@ -133,6 +156,7 @@ def our_step(folder: Path) -> Iterator[Side]:
                 "memory": peak_megabytes(),
                 "turns": sum(len(each.trajectory.turns) for each in samples),
                 "tokens": sum(len(each.trajectory.ids) for each in samples),
+                "distinct": pack(samples, 10**6)[0].inputs["input_ids"].numel(),
                 "limit": 3 * forward_flops(learner.model, samples) / matmul_flops(),
             }
 

@@ -16,6 +16,7 @@ from trl import GRPOConfig, GRPOTrainer
 
 from benchmarks import _wordle as wordle
 from benchmarks._harness import Figures, Side, cpu_seconds, forget_peak_memory, peak_megabytes
+from benchmarks._wordle import Recording
 from scrimmage_trainer.chat import ChatFormat
 
 
@@ -55,7 +56,6 @@ def stock_trainer(
         rollout_func=play,
     )
     trainer.remove_callback(PrinterCallback)
-    assert not (trainer.args.activation_checkpointing or model.is_gradient_checkpointing)
     return trainer
 
 
@@ -71,15 +71,14 @@ class Episode:
 
 
 class Stock(TrainerCallback):  # type: ignore[misc]
-    """With an adapter the model plays. Without one it samples, and recorded moves are played."""
+    """Given a recording, it samples replies as long as the recorded ones, and plays those."""
 
-    def __init__(self, folder: Path, adapter: Path | None) -> None:
-        self._replays = adapter is None
+    def __init__(self, folder: Path, adapter: Path, recording: Recording | None) -> None:
+        self._recording = recording
         self._tokenizer = AutoTokenizer.from_pretrained(wordle.MODEL, padding_side="left")
         self._chat = ChatFormat(self._tokenizer, {})
         model = AutoModelForCausalLM.from_pretrained(wordle.MODEL, dtype=torch.float32)
-        if adapter:
-            model = PeftModel.from_pretrained(model, adapter, is_trainable=True)
+        model = PeftModel.from_pretrained(model, adapter, is_trainable=True)
         self._trainer = stock_trainer(model, self._tokenizer, folder, self._play)
         self._trainer.add_callback(self)
         self._next_seed = 0
@@ -99,7 +98,7 @@ class Stock(TrainerCallback):  # type: ignore[misc]
 
     def _play(self, prompts: list[str], trainer: Any) -> dict[str, Any]:
         episodes = [self._start(*divmod(n, wordle.GENERATIONS)) for n in range(len(prompts))]
-        self._next_seed += 0 if self._replays else wordle.GROUPS
+        self._next_seed += 0 if self._recording else wordle.GROUPS
         while live := [each for each in episodes if each.reward is None]:
             for episode, reply in zip(live, self._generate(live, trainer.model), strict=True):
                 self._move(episode, reply)
@@ -120,8 +119,8 @@ class Stock(TrainerCallback):  # type: ignore[misc]
     def _start(self, group: int, generation: int) -> Episode:
         game, seed = wordle.StockWordle(), self._next_seed + group
         opening = self._chat.opening(game.start(None, "train", seed).observation)
-        moves = wordle.recorded_moves(seed, generation) if self._replays else []
-        return Episode(game, opening, [self._chat.encode_reply(move) for move in moves])
+        turns = self._recording[group][generation] if self._recording else []
+        return Episode(game, opening, [ids for _, ids in turns])
 
     @torch.no_grad()
     def _generate(self, live: list[Episode], model: Any) -> list[list[int]]:
@@ -158,5 +157,5 @@ def game_reward(reward: list[float], **_: Any) -> list[float]:
 
 
 @contextmanager
-def stock_step(folder: Path, adapter: Path | None = None) -> Iterator[Side]:
-    yield Stock(folder, adapter).step
+def stock_step(folder: Path, adapter: Path, recording: Recording | None = None) -> Iterator[Side]:
+    yield Stock(folder, adapter, recording).step

@@ -1,4 +1,4 @@
-"""Wordle with TextArena's own prompt and feedback, and the episodes that both sides replay."""
+"""Wordle with TextArena's own prompt and feedback, and the settings that both sides share."""
 
 import os
 from pathlib import Path
@@ -17,6 +17,9 @@ GROUPS, GENERATIONS, GUESSES = 2, 8, 6
 LORA_RANK, LORA_ALPHA = 16, 32
 LEARNING_RATE = 1e-5
 MAX_TOKENS_PER_TURN = 8
+
+Recording = list[list[list[tuple[int, list[int]]]]]
+"""By group, episode and turn: the sampler's seed, and the reply that it gives with that seed."""
 
 
 def textarena_wordle() -> Any:
@@ -69,9 +72,11 @@ def install_stock_wordle(folder: Path) -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join([str(folder), str(Path(__file__).parents[1])])
 
 
-def recorded_moves(seed: int, generation: int, turns: int = GUESSES) -> list[str]:
+def misses(seed: int) -> list[str]:
+    return [word for word in words_of_length(5).ordered if word != secret_of("train", seed)]
+
+
+def scripted_moves(seed: int, generation: int, turns: int = GUESSES) -> list[str]:
     """Valid guesses that miss. No two episodes of a group open alike."""
-    rng = Random(seed)
-    words = [word for word in words_of_length(5).ordered if word != secret_of("train", seed)]
-    chosen = rng.sample(words, GENERATIONS * turns)[generation::GENERATIONS]
+    chosen = Random(seed).sample(misses(seed), GENERATIONS * turns)[generation::GENERATIONS]
     return [f"[{word}]" for word in chosen]

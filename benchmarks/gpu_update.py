@@ -24,8 +24,9 @@ from benchmarks._harness import (
     medians,
     peak_megabytes,
 )
+from benchmarks._jobs import JOB
 from benchmarks._random_model import check_against_peft, recorded_samples, write_random_model
-from benchmarks._replay import LORA, forward_flops
+from benchmarks._replay import forward_flops
 from benchmarks._stock import stock_trainer
 from scrimmage.spec import JobSpec
 from scrimmage_trainer.bridge import Learner
@@ -55,7 +56,7 @@ def our_update(folder: Path, model: str) -> Iterator[Side]:
     samples = recorded_samples(GROUPS)
     # As many tokens in a pass as the baseline has.
     budget = EPISODES_PER_PASS * max(len(each.trajectory.ids) for each in samples)
-    training = {"steps": 1, "lora": LORA, "token_budget": budget}
+    training = JOB["training"] | {"steps": 1, "token_budget": budget}
     spec = JobSpec.parse({"model": model, "game": "wordle", "training": training})
     learner = Learner(spec, folder, lambda: None)
     check_against_peft(learner, model, samples[:4])

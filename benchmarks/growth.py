@@ -3,21 +3,35 @@
 from collections.abc import Iterator
 from functools import partial
 
+from transformers import AutoTokenizer
+
 from benchmarks import Measurement
 from benchmarks._harness import in_own_process, medians
-from benchmarks._replay import Work, our_step
+from benchmarks._jobs import warm_start
+from benchmarks._replay import our_step
+from benchmarks._wordle import MODEL, Recording, scripted_moves
+from scrimmage_trainer.chat import ChatFormat
 
 
-def work(groups: int, turns: int) -> Work:
-    return Work({"id": "wordle", "options": {"guesses": turns}}, groups, 4, turns)
+def work(groups: int, turns: int) -> tuple[object, Recording]:
+    """Groups of four on our terse game. The moves are scripted, as the model knows few words."""
+    chat = ChatFormat(AutoTokenizer.from_pretrained(MODEL), {})
+    recording = [
+        [
+            list(enumerate(map(chat.encode_reply, scripted_moves(seed, n, turns)), 100 * n))
+            for n in range(4)
+        ]
+        for seed in range(groups)
+    ]
+    return {"id": "wordle", "options": {"guesses": turns}}, recording
 
 
 def measure() -> Iterator[Measurement]:
-    with in_own_process(our_step, threads=1) as ours:
+    with in_own_process(our_step, warm_start(), threads=1) as ours:
         figures = medians(
-            small=partial(ours, work(1, 3)),
-            episodes=partial(ours, work(10, 3)),
-            turns=partial(ours, work(1, 30)),
+            small=partial(ours, *work(1, 3)),
+            episodes=partial(ours, *work(10, 3)),
+            turns=partial(ours, *work(1, 30)),
         )
     cost = {name: each["step"] / each["turns"] for name, each in figures.items()}
     for name, sizes in (("episodes", "40 episodes, and 4"), ("turns", "30 turns, and 3")):

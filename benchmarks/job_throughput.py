@@ -9,52 +9,16 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from benchmarks import Measurement
 from benchmarks import _wordle as wordle
 from benchmarks._harness import Figures, in_own_process, medians
+from benchmarks._jobs import JOB, run_job, warm_start
 from benchmarks._stock import stock_step
-from scrimmage.events import Event, Progress, Step
-from scrimmage.local_run import local_run
+from scrimmage.events import Progress, Step
 from scrimmage.run_folder import RunFolder
-from scrimmage.spec import JobSpec
 
-WARM_START = RunFolder(Path(__file__).parents[1] / "runs" / "bench-warm-start")
-"""Kept, since it takes minutes."""
-JOB: dict[str, Any] = {
-    "model": wordle.MODEL,
-    "game": "wordle",
-    "training": {
-        "steps": 3,
-        "groups_per_step": wordle.GROUPS,
-        "num_generations": wordle.GENERATIONS,
-        "learning_rate": wordle.LEARNING_RATE,
-        "lora": {"rank": wordle.LORA_RANK, "alpha": wordle.LORA_ALPHA},
-    },
-    "sampling": {"max_tokens_per_turn": wordle.MAX_TOKENS_PER_TURN},
-    "evaluation": {"episodes": 0},
-}
 MOST_TURNS_IN_A_GROUP = wordle.GENERATIONS * 2 * wordle.GUESSES
-
-
-def run_job(job: dict[str, Any], run: RunFolder) -> list[Event]:
-    with local_run(JobSpec.parse(job), run) as stream:
-        events = list(stream)
-    assert run.read_result(), events[-1]
-    return events
-
-
-def warm_start() -> Path:
-    imitation = {"script": "random", "epochs": 6, "batch_size": 2, "learning_rate": 1e-3}
-    changes = {
-        "game": ["wordle", wordle.GAME_ID],
-        "warm_start": {"episodes": 16} | imitation,
-        "training": JOB["training"] | {"steps": 0},
-    }
-    wordle.install_stock_wordle(WARM_START.path.with_name("bench-plug-in"))
-    run_job(JOB | changes, WARM_START)
-    return WARM_START.adapter
 
 
 def our_job(adapter: Path) -> Figures:

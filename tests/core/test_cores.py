@@ -24,7 +24,7 @@ def test_threads_follow_the_clocks_only_where_borrowing_is_on(monkeypatch, setti
     monkeypatch.setenv(cores.BORROW_VARIABLE, setting)
     monkeypatch.setattr(cores.SpareCores, "_clocks", lambda _: next(clocks))
     monkeypatch.setattr(cores.os, "sched_getaffinity", lambda _: {0, 1})
-    spare = cores.SpareCores(1, chosen.append)
+    spare = cores.SpareCores(chosen.append)
     for _ in range(3):
         spare.adjust()
     assert chosen == expected

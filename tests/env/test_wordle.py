@@ -145,3 +145,14 @@ def test_a_script_depends_on_the_feedback_and_never_on_the_secret(script):
 
     assert moves("train") == moves("close")
     assert len(set(moves("train"))) > 4
+
+
+def test_spelled_wordle_sums_up_what_is_known():
+    options = {"secret": "cat", "word_length": 3, "spelled": True}
+    assert "Reply [ w o r d ]." in wordle(**options).observation
+    assert wordle("[ t o e ]", **options).observation == "Y X X\n _ _ _ + t"
+    assert wordle("[ t o e ]", "[CUB]", **options).observation == "G X X\n c _ _ + t"
+    assert wordle("[ t o e ]", "[ c u t ]", **options).observation == "G X G\n c _ t"
+    assert wordle("[ c a t s ]", **options).invalid
+    assert wordle("[c a t]", **options).outcome == "win"
+    assert wordle("[c a t]", **options | {"spelled": False}).invalid

@@ -24,11 +24,12 @@ def start(model, folder, *flags):
     return Completions(parse_options(["--model", model, "--adapters-dir", str(folder), *flags]))
 
 
-async def complete(completions, model, prompt, seed=0):
+async def complete(completions, model, prompt, seed=0, temperature=1):
     request = CompletionRequest(
         model=model,
         prompt=prompt,
         seed=seed,
+        temperature=temperature,
         max_tokens=5,
         ignore_eos=True,
         logprobs=0,
@@ -62,6 +63,7 @@ async def test_a_group_is_batched_and_computes_its_prompt_once(tiny_model, tmp_p
 )
 async def test_eviction_and_chunked_prompts_change_nothing(tmp_path, monkeypatch, settings):
     monkeypatch.setattr(engine, "MAX_TOKENS_PER_ROUND", 24)
+    monkeypatch.setattr(engine, "SURE_LOGPROB", -99)
     model = with_uneven_vectors(write_tiny_model(tmp_path / "model", **settings))
     completions = start(model, tmp_path, "--cache-gib", "0.0003")
     assert completions.max_model_len < 250
@@ -88,6 +90,27 @@ async def test_a_prompt_may_end_inside_a_longer_one(tiny_model, tmp_path):
 
     await asyncio.gather(check(PROMPT), check(PROMPT[:30]), check(PROMPT[:30]))
     await check(PROMPT[:20])
+
+
+async def test_tokens_computed_ahead_save_rounds_and_change_nothing(
+    tiny_model, tmp_path, monkeypatch
+):
+    async def play():
+        completions = start(tiny_model, tmp_path)
+        replies = [
+            (await complete(completions, tiny_model, [first, *PROMPT], seed, temperature))[:2]
+            for first in range(60, 66)
+            for seed, temperature in enumerate((0, 0.3, 1))
+        ]
+        return *zip(*replies, strict=True), completions.engine.rounds
+
+    monkeypatch.setattr(engine, "SURE_LOGPROB", 1)
+    tokens, logprobs, rounds = await play()
+    monkeypatch.setattr(engine, "SURE_LOGPROB", -99)  # so that many guesses are wrong too
+    tokens_ahead, logprobs_ahead, rounds_ahead = await play()
+    assert tokens_ahead == tokens
+    assert sum(logprobs_ahead, []) == pytest.approx(sum(logprobs, []), abs=1e-4)  # noqa: RUF017
+    assert rounds_ahead < rounds
 
 
 async def test_a_round_that_fails_leaves_no_unfilled_slot_behind(tiny_model, tmp_path, monkeypatch):

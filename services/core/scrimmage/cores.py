@@ -32,8 +32,8 @@ class SpareCores:
     quota doesn't let it use.
     """
 
-    def __init__(self, share: int, set_threads: Callable[[int], None]) -> None:
-        self._share = self._threads = share
+    def __init__(self, set_threads: Callable[[int], None]) -> None:
+        self._threads: int | None = None
         self._set_threads = set_threads
         self._last = self._clocks() if os.environ.get(BORROW_VARIABLE) == "1" else None
 
@@ -43,7 +43,9 @@ class SpareCores:
             return
         last, self._last = self._last, self._clocks()
         wall, used, idle = (now - then for now, then in zip(self._last, last, strict=True))
-        threads = threads_to_use(self._share, used / wall, idle / wall)
+        threads = threads_to_use(
+            int(os.environ.get("OMP_NUM_THREADS", 1)), used / wall, idle / wall
+        )
         if (threads := min(threads, len(os.sched_getaffinity(0)))) != self._threads:
             self._threads = threads
             self._set_threads(threads)

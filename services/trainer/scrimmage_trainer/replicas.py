@@ -7,10 +7,8 @@ from collections import Counter, OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-import aiohttp
-
 from scrimmage.adapters import replica_urls
-from scrimmage_trainer.retries import TransientError
+from scrimmage_trainer.retries import RETRIED
 
 LOOKUP_SECONDS = 5.0
 REST_SECONDS = 15.0
@@ -44,7 +42,7 @@ class Replicas:
         self._requests[url] += 1
         try:
             yield url
-        except (TransientError, aiohttp.ClientError, TimeoutError):
+        except RETRIED:
             self._rests_until[url] = time.monotonic() + REST_SECONDS
             raise
         finally:

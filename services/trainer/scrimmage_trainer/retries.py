@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import aiohttp
@@ -21,6 +22,9 @@ class TransientError(Exception):
     """An answer that is worth asking for again."""
 
 
+RETRIED = (TransientError, aiohttp.ClientError, TimeoutError)
+
+
 def outage_seconds() -> float:
     return float(os.environ.get("SCRIMMAGE_OUTAGE_SECONDS", 600))
 
@@ -31,6 +35,10 @@ def raise_if_transient(status: int, body: str) -> None:
 
 
 async def with_retries(service: str, call: Callable[[], Awaitable[T]], warn: Warn) -> T:
+    # Setting the retries up costs as much as a request, and nearly every first try works.
+    with suppress(*RETRIED):
+        return await call()
+
     def tell_of_long_wait(state: tenacity.RetryCallState) -> None:
         if state.outcome and (state.seconds_since_start or 0) >= QUIET_SECONDS:
             cause = state.outcome.exception()
@@ -38,7 +46,7 @@ async def with_retries(service: str, call: Callable[[], Awaitable[T]], warn: War
             warn(f"{service}_unavailable", message)
 
     retrying = tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_exception_type((TransientError, aiohttp.ClientError, TimeoutError)),
+        retry=tenacity.retry_if_exception_type(RETRIED),
         wait=tenacity.wait_random_exponential(multiplier=0.1, max=2),
         stop=tenacity.stop_after_delay(outage_seconds()),
         before_sleep=tell_of_long_wait,

@@ -134,7 +134,12 @@ class LlamaDecoder(Decoder):
 
 
 def _normalise(rows: Tensor, norm: Any) -> Tensor:
-    return torch.rms_norm(rows, norm.weight.shape, norm.weight, norm.variance_epsilon)
+    if rows.dtype != torch.float32:
+        return torch.rms_norm(rows, norm.weight.shape, norm.weight, norm.variance_epsilon)
+    # On a CPU this takes half the passes over memory that PyTorch's own does.
+    scale: Tensor = torch.linalg.vector_norm(rows, dim=-1, keepdim=True).square_()
+    scale.div_(rows.shape[-1]).add_(norm.variance_epsilon).rsqrt_()
+    return (rows * scale).mul_(norm.weight)
 
 
 def _attend(attention: Any, rows: Tensor, cos: Tensor, sin: Tensor, batch: SlotBatch) -> Tensor:

@@ -1,12 +1,13 @@
 """Continuous batching: each round advances every running request by a token."""
 
 import logging
+import math
 import queue
 import random
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ MAX_RUNNING = 256
 MAX_TOKENS_PER_ROUND = 1024
 # A round reads all the weights however few tokens it has, so an idle engine lets a burst arrive.
 GATHER_SECONDS = 0.01
+SURE_LOGPROB = math.log(0.8)
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +61,7 @@ class Engine:
         self._model = model
         self._cache = PrefixCache(model.capacity)
         self._has_output = np.zeros(model.capacity, dtype=bool)
+        self._sure_after: dict[int, int | None] = {}
         self._open = True
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._unloaded: list[Adapter] = []
@@ -81,7 +84,7 @@ class Engine:
     @torch.inference_mode()
     def _serve(self) -> None:
         keep_freed_memory()
-        cores = SpareCores(torch.get_num_threads(), torch.set_num_threads)
+        cores = SpareCores(torch.set_num_threads)
         while self._open:
             if not self.running and not self.waiting:
                 self._inbox.get()()
@@ -116,21 +119,49 @@ class Engine:
         runs = []
         budget = MAX_TOKENS_PER_ROUND
         for each in self.running:
-            new = self._cache.extend(each.adapter.root, each.path, each.tokens, max(budget, 0))
-            end = len(each.path)
-            if not new and end == len(each.tokens) and not self._has_output[each.path[-1]]:
-                new = 1  # it ends inside a longer prompt, whose output was kept only at the end
-            if new:
-                self._has_output[each.path[-new:]] = False
-                self._has_output[each.path[-1]] = True
-                runs.append(Run(each.adapter, each.tokens[end - new : end], each.path))
-                each.computed += 0 if each.logprobs else new
-                budget -= new
+            if run := self._next_run(each.adapter, each.tokens, each.path, max(budget, 0)):
+                runs.append(run)
+                each.computed += 0 if each.logprobs else len(run.tokens)
+                budget -= len(run.tokens)
         if runs:
-            self._model.compute(runs)
+            self._model.compute([*runs, *self._runs_ahead()])
             self.rounds += 1
-        if ready := [each for each in self.running if len(each.path) == len(each.tokens)]:
+        ready = self.running
+        while ready := [each for each in ready if self._is_ready(each)]:
             self._sample(ready)
+
+    def _next_run(
+        self, adapter: Adapter, tokens: list[int], path: list[int], budget: int
+    ) -> Run | None:
+        """Grow `path` along `tokens`, and say what that leaves to compute."""
+        new = self._cache.extend(adapter.root, path, tokens, budget)
+        if not new and len(path) == len(tokens) and not self._has_output[path[-1]]:
+            new = 1  # it ends inside a longer prompt, whose output was kept only at the end
+        if not new:
+            return None
+        self._has_output[path[-new:]] = False
+        self._has_output[path[-1]] = True
+        return Run(adapter, tokens[len(path) - new : len(path)], list(path))
+
+    def _runs_ahead(self) -> Iterator[Run]:
+        """Compute tokens that are almost sure to come, such as a move's bracket, a round early.
+
+        They only warm the cache. What is sampled stays the same.
+        """
+        for each in self.running:
+            guess = self._sure_after.get(each.tokens[-1])
+            goes_on = guess not in each.stop_ids and len(each.tokens) + 1 < each.size
+            if guess is None or not goes_on or len(each.path) < len(each.tokens):
+                continue
+            if run := self._next_run(each.adapter, [*each.tokens, guess], list(each.path), 1):
+                yield run
+
+    def _is_ready(self, generation: Generation) -> bool:
+        if generation.done.done():
+            return False
+        path, tokens = generation.path, generation.tokens
+        self._cache.extend(generation.adapter.root, path, tokens, budget=0)
+        return len(path) == len(tokens) and bool(self._has_output[path[-1]])
 
     def _sample(self, ready: list[Generation]) -> None:
         # The episodes of a group often stand at the same token, and share one row.
@@ -143,6 +174,8 @@ class Engine:
             cumulative = logprobs.exp().cumsum(0, dtype=torch.float64)
             top = logprobs.topk(max(each.request.logprobs or 1 for each in members))
             likeliest = list(zip(top.indices.tolist(), top.values.tolist(), strict=True))
+            sure = likeliest[0][0] if likeliest[0][1] > SURE_LOGPROB else None
+            self._sure_after[members[0].tokens[-1]] = sure
             for each in members:
                 draw = each.rng.random() * float(cumulative[-1])
                 token = (

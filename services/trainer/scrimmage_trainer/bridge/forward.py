@@ -36,7 +36,7 @@ def speed_up(model: Any, device: torch.device) -> None:
 
 def _borrow_spare_cores(model: Any) -> None:
     """Looks again at every layer, forward and backward, so that a core is soon handed back."""
-    cores = SpareCores(torch.get_num_threads(), torch.set_num_threads)
+    cores = SpareCores(torch.set_num_threads)
 
     def adjust(_layer: Any, _inputs: Any, output: Any) -> None:
         cores.adjust()
