@@ -13,6 +13,7 @@ from schemathesis.specs.openapi.checks import (
 from scrimmage.events import Started, Warned
 from tests.api.harness import bearer, serving, step, transcript
 
+FRAMING = {"content-length", "transfer-encoding"}
 CHECKS = [
     schemathesis.checks.not_a_server_error,
     status_code_conformance,
@@ -67,6 +68,9 @@ def _probe(operation, mode, job_ids, statuses):
             case.path_parameters = {name: real[name] for name in case.path_parameters or {}}
             if isinstance(case.body, dict):
                 case.body = case.body | {"game": "wordle"}
+        # A request with broken framing isn't HTTP, and uvicorn refuses it before the API sees it.
+        for name in [each for each in case.headers or {} if each.lower() in FRAMING]:
+            del case.headers[name]
         response = case.call(headers=bearer("admin"), timeout=120)
         case.validate_response(response, checks=CHECKS)
         statuses.add(response.status_code)

@@ -103,6 +103,7 @@ def test_an_exported_model_gives_the_logprobs_of_base_plus_adapter(base, run, ex
     assert (logprobs(load(exported), ids) - wanted).abs().max() < 1e-4
     assert (logprobs(load(base, dtype=torch.float32), ids) - wanted).abs().max() > 0.1
     assert not list(exported.glob("adapter*"))
+    assert len({each.stat().st_mode for each in exported.iterdir()}) == 1
     assert list(exported.parent.iterdir()) == [exported]
 
 
@@ -207,5 +208,4 @@ def test_vllm_serves_an_exported_model(base, run, exported, tmp_path):
             (logprobs(model, ids)[0, :-1].gather(-1, ids[0, 1:, None])[:, 0] - served).abs().max()
         )
 
-    print("GAPS", gap(adapted(base, run)), gap(load(base, dtype=torch.float32)))
     assert gap(adapted(base, run)) < 0.05 < gap(load(base, dtype=torch.float32))

@@ -83,7 +83,7 @@ def _adjusted(spec: JobSpec, model: str, game: str, fixture: Fixture) -> JobSpec
     names = list(spec.game.by_name)
     if game not in names:
         raise ScrimmageError(f"The job didn't train on '{game}'. {suggest(game, names)}")
-    fields = spec.model_dump() | {"model": model}
+    fields: dict[str, Any] = spec.model_dump() | {"model": model}
     played = fields["game"].get("mixture", [fields["game"]])[names.index(game)]
     played["options"] |= fixture.options
     fields["evaluation"] |= fixture.model_dump(

@@ -1,5 +1,6 @@
 """Write a run's model as a folder that transformers and vLLM load, with a model card."""
 
+import shutil
 from pathlib import Path
 
 from scrimmage.child_answer import ask_child
@@ -25,4 +26,7 @@ def export_model(
         )
         report = ask_child("export", command, MergeReport)
         (staged / "README.md").write_text(model_card(job, result, report), encoding="utf-8")
+        # safetensors writes for its owner alone, and a server often runs as someone else.
+        for weights in staged.glob("*.safetensors"):
+            shutil.copymode(staged / "README.md", weights)
     return report

@@ -16,7 +16,6 @@ HUB_ID = r"[A-Za-z0-9][\w.-]*/[\w.-]+"
 def model_card(job: StoredJob, result: Result, report: MergeReport) -> str:
     spec = job.spec
     weights = "A LoRA adapter was merged in" if spec.training.lora else "Every weight was trained"
-    method = "GRPO" if result.steps else "imitation"
     versions = [
         (_text(name), _text(result.versions.get(name, "")), report.versions.get(name, ""))
         for name in sorted(result.versions | report.versions)
@@ -24,8 +23,8 @@ def model_card(job: StoredJob, result: Result, report: MergeReport) -> str:
     blocks = [
         _front_matter(spec),
         f"# {_text(spec.name or job.id)}",
-        f"{_text(spec.model)}, trained by Scrimmage with {method} to play "
-        f"{_text(spec.game.label)}. These are the weights of step {result.best_step} of "
+        f"{_text(spec.model)}, trained by Scrimmage to play "
+        f"{_text(spec.game.label)}. These are the weights of GRPO step {result.best_step} of "
         f"{result.steps}. The base model's licence applies to them.",
         "## Results",
         *_results(result),
@@ -123,7 +122,7 @@ prompt = tokenizer.apply_chat_template(
 ids = model.generate(**prompt, max_new_tokens={sampling.max_tokens_per_turn})
 print(tokenizer.decode(ids[0, prompt["input_ids"].shape[1] :], skip_special_tokens=True))""",
     )
-    yield "Or serve this folder with `vllm serve .`"
+    yield "Or serve this folder with `vllm serve .`, in 16 bits unless you give it `--dtype`."
 
 
 def _points(gain: Difference) -> str:

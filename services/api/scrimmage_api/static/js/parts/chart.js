@@ -47,7 +47,8 @@ export function lineChart({ title, about, format, height = 170, isRate = false }
       const at = line.x.findLastIndex((x, i) => x <= (step ?? Infinity) && line.y[i] != null);
       const swatch = h("i", { style: { background: `var(--${line.colour})` } });
       const interval = line.intervals?.[at] && ` (${range(line.intervals[at], format)})`;
-      return h("span", swatch, `${line.label} `, h("b", format(line.y[at])), interval);
+      const earlier = at >= 0 && line.x[at] < step && ` at step ${count(line.x[at])}`;
+      return h("span", swatch, `${line.label} `, h("b", format(line.y[at])), interval, earlier);
     });
     show(legend, entries, step != null && h("span.at", `Step ${count(step)}`));
   }
