@@ -137,7 +137,7 @@ def test_a_seed_is_shown_before_and_after_as_tiles(page, service):
     seed = 2**62 + 1  # which a JavaScript number can't hold
     for stage, number, move, marks in [
         ("base", 0, "<think>[pains]</think> [apple] or rather [crane]", "X G G Y X"),
-        ("final", 9, "[train]", "G G G G G"),
+        ("final", 9, "[ t r a i n ]", "G G G G G\n t r a i n"),
     ]:
         turn = TurnText(observation="Guess.", move=move, invalid=False)
         facts = {"game": "wordle", "split": "test", "seed": seed, "final_observation": marks}
