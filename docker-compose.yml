@@ -25,6 +25,8 @@ x-settings: &settings
   SCRIMMAGE_MODELS: >-
     [{"id": "${SCRIMMAGE_MODEL:-HuggingFaceTB/SmolLM2-135M-Instruct}", "sampler_url": "http://sampler:8000"}]
   SCRIMMAGE_MAX_RUNNING_JOBS: ${SCRIMMAGE_MAX_RUNNING_JOBS:-1}
+  SCRIMMAGE_TRACKERS:
+  SCRIMMAGE_TRACKIO_SPACES:
 
 x-compute: &compute
   HF_TOKEN:

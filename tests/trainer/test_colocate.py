@@ -26,7 +26,7 @@ print(json.dumps({run: Store.get_logs("games", run) for run in Store.get_runs("g
 @pytest.mark.slow
 def test_trls_recipe_runs_outlives_its_sampler_and_reaches_trackio(tmp_path, env_url):
     template = distribution("trl").locate_file("trl/chat_templates/qwen3.jinja").read_text()
-    model = write_tiny_model(tmp_path / "model", "qwen3", template, tie_word_embeddings=True)
+    model = write_tiny_model(tmp_path / "model", "qwen3", template)
     run, environment = RunFolder(tmp_path / "run"), {"TRACKIO_DIR": str(tmp_path / "trackio")}
     command = [
         *(*SCRIMMAGE, "train", ROOT / "examples/wordle-trl.yaml", "--env-url", env_url),

@@ -15,11 +15,13 @@ from scrimmage.local_services import sampler_command
 from scrimmage.processes import free_port, running
 from scrimmage.spec import JobSpec
 from scrimmage_trainer import dedicated_sampler
-from scrimmage_trainer.bridge import Learner
+from scrimmage_trainer.bridge import Learner, copy_base_model
+from scrimmage_trainer.bridge.weights import save_model
 from scrimmage_trainer.dedicated_sampler import DedicatedSampler
 from scrimmage_trainer.sampler_client import SamplingParams
 from tests.models import load_reference, reference_logprobs, reply_logprobs, write_random_adapter
 from tests.support import tiny_job
+from tests.tiny_model import write_tiny_model
 from tests.trainer.helpers import events_of
 from tests.trainer.in_process import new_run, run_job
 from tests.trainer.learning import samples_of
@@ -27,13 +29,19 @@ from tests.vllm_server import vllm_server
 
 PROMPT = list(range(10, 300))  # long enough to fill blocks of vLLM's prefix cache
 FULL = {
-    "warm_start": {"episodes": 80, "learning_rate": 3e-3},
+    "warm_start": {"episodes": 120, "learning_rate": 3e-3},
     "training": {"lora": None, "max_staleness": 0, "learning_rate": 3e-4},
 }
 
 
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    """With a tied head, as the small Qwens have."""
+    return write_tiny_model(tmp_path_factory.mktemp("tied"), "qwen3", tie_word_embeddings=True)
+
+
 @pytest.fixture(scope="module", params=["engine", pytest.param("vllm", marks=pytest.mark.vllm)])
-def dedicated(request, tiny_model, tmp_path_factory):
+def dedicated(request, model, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("dedicated"), free_port()
     url, adapters, log = f"http://127.0.0.1:{port}", folder / "adapters", folder / "sampler.log"
     with ExitStack() as stack:
@@ -41,12 +49,10 @@ def dedicated(request, tiny_model, tmp_path_factory):
         def restart():
             stack.close()
             if request.param == "vllm":
-                server = vllm_server(tiny_model, adapters, log, port, flags=["--dedicated"])
+                server = vllm_server(model, adapters, log, port, flags=["--dedicated"])
             else:
                 flags = ("--dedicated", "--engine", "transformers")
-                server = running(
-                    "sampler", sampler_command(tiny_model, adapters, port, *flags), log
-                )
+                server = running("sampler", sampler_command(model, adapters, port, *flags), log)
             stack.enter_context(server).wait_until_healthy(f"{url}/health", timeout=600)
 
         restart()
@@ -54,20 +60,25 @@ def dedicated(request, tiny_model, tmp_path_factory):
 
 
 @pytest.fixture
-async def connect(dedicated, tiny_model, tmp_path):
+async def connect(dedicated, model, tmp_path):
     """Clients for jobs whose names are one letter. Each has two versions, far from the base."""
     async with aiohttp.ClientSession() as session:
 
-        def client(job, warn=print, full=True):
+        async def client(job, warn=print, full=True):
             for number in (1, 2):
-                model = load_reference(tiny_model)
+                trained = load_reference(model)
                 torch.manual_seed(ord(job) + number)
-                for parameter in model.parameters():
-                    parameter.data += 0.05 * torch.randn_like(parameter)
-                model.save_pretrained(tmp_path / f"{job}-v{number}")
+                weights = {
+                    name: each.detach() + 0.05 * torch.randn_like(each)
+                    for name, each in trained.named_parameters()
+                }
+                save_model(trained, weights, tmp_path / f"{job}-v{number}")
             published = tmp_path if full else None
-            return DedicatedSampler(session, dedicated.url, warn, tiny_model, f"{job}-v", published)
+            sampler = DedicatedSampler(session, dedicated.url, warn, model, f"{job}-v", published)
+            await sampler.probe(tmp_path / "base")
+            return sampler
 
+        copy_base_model(model, tmp_path / "base")
         yield client
 
 
@@ -77,10 +88,10 @@ async def assert_samples_from(sampler, name, model, adapter=None):
     assert reply.logprobs == pytest.approx(expected, abs=1e-3)
 
 
-def test_every_weight_gets_its_gradient_and_keeps_a_tiny_step(tiny_model, tmp_path):
+def test_every_weight_gets_its_gradient_and_keeps_a_tiny_step(model, tmp_path):
     training = {"lora": None, "steps": 1, "learning_rate": 1e-6, "token_budget": 64}
-    learner = Learner(JobSpec.parse(tiny_job(tiny_model, training=training)), tmp_path, int)
-    reference = load_reference(tiny_model)
+    learner = Learner(JobSpec.parse(tiny_job(model, training=training)), tmp_path, int)
+    reference = load_reference(model)
     samples = samples_of(reference)[:-1]
     tokens = sum(sum(each.trajectory.loss_mask) for each in samples)
     for sample in samples:
@@ -99,6 +110,7 @@ def test_every_weight_gets_its_gradient_and_keeps_a_tiny_step(tiny_model, tmp_pa
     snapshot = learner.snapshot(1)
     saved = AutoModelForCausalLM.from_pretrained(snapshot.files.folder)
     assert saved.config.use_cache
+    assert saved.lm_head.weight is saved.model.embed_tokens.weight
     for name, before in reference.named_parameters():
         assert (saved.get_parameter(name) - before).abs().max().item() == pytest.approx(
             1e-6, rel=0.2
@@ -106,12 +118,12 @@ def test_every_weight_gets_its_gradient_and_keeps_a_tiny_step(tiny_model, tmp_pa
 
 
 def test_a_job_agrees_with_its_sampler_and_leaves_the_base_weights(
-    tmp_path, tiny_model, env_url, dedicated
+    tmp_path, model, env_url, dedicated
 ):
     def stop_after_a_step(attempt, event):
         attempt.stop_requested |= event.type == "step"
 
-    run = new_run(tmp_path, tiny_job(tiny_model, **FULL))
+    run = new_run(tmp_path, tiny_job(model, **FULL))
     assert run_job(run, env_url, dedicated, stop_after_a_step) == 143
     assert run_job(run, env_url, dedicated) == 0
     gaps = {each.step: each.logprob_gap for each in events_of(run, "step")}
@@ -122,22 +134,20 @@ def test_a_job_agrees_with_its_sampler_and_leaves_the_base_weights(
 
     assert not run.adapter.exists()
     assert AutoTokenizer.from_pretrained(run.model).chat_template
-    assert not load_reference(run.model).lm_head.weight.equal(
-        load_reference(tiny_model).lm_head.weight
-    )
+    assert not load_reference(run.model).lm_head.weight.equal(load_reference(model).lm_head.weight)
     assert not [*dedicated.adapters_dir.glob("job-*"), *run.path.glob("attempts/*/.scratch")]
-    request = {"model": tiny_model, "prompt": PROMPT, "logprobs": 0, "return_token_ids": True}
+    request = {"model": model, "prompt": PROMPT, "logprobs": 0, "return_token_ids": True}
     (choice,) = httpx.post(f"{dedicated.url}/v1/completions", json=request, timeout=60).json()[
         "choices"
     ]
-    expected = reply_logprobs(load_reference(tiny_model), PROMPT, choice["token_ids"])
+    expected = reply_logprobs(load_reference(model), PROMPT, choice["token_ids"])
     assert choice["logprobs"]["token_logprobs"] == pytest.approx(expected, abs=1e-3)
 
 
-async def test_versions_take_turns_and_survive_a_restart(connect, dedicated, tiny_model, tmp_path):
+async def test_versions_take_turns_and_survive_a_restart(connect, dedicated, model, tmp_path):
     warnings = []
-    sampler = connect("a", lambda code, _: warnings.append(code))
-    versions = [(tiny_model, tiny_model), *((f"a-v{n}", tmp_path / f"a-v{n}") for n in (1, 2))]
+    sampler = await connect("a", lambda code, _: warnings.append(code))
+    versions = [(model, model), *((f"a-v{n}", tmp_path / f"a-v{n}") for n in (1, 2))]
     await asyncio.gather(*(assert_samples_from(sampler, *each) for each in versions * 3))
     assert warnings == []
 
@@ -147,31 +157,33 @@ async def test_versions_take_turns_and_survive_a_restart(connect, dedicated, tin
 
 
 async def test_the_next_job_takes_over_and_the_last_one_is_told(
-    connect, dedicated, tiny_model, tmp_path
+    connect, dedicated, model, tmp_path
 ):
-    first, second = connect("b"), connect("c")
+    first = await connect("b")
     await assert_samples_from(first, "b-v1", tmp_path / "b-v1")
+    second = await connect("c")
     await assert_samples_from(second, "c-v1", tmp_path / "c-v1")
     with pytest.raises(ScrimmageError, match="one job at a time"):
         await assert_samples_from(first, "b-v1", tmp_path / "b-v1")
     await first.restore()
-    assert httpx.get(f"{dedicated.url}/weight_info").json() == {"weight_version": "c-v1"}  # noqa: ASYNC210
+    assert await second.version_held() == "c-v1"
 
     # An adapter belongs on the base weights, whatever a killed job has left.
-    name = write_random_adapter(tiny_model, dedicated.adapters_dir)
+    name = write_random_adapter(model, dedicated.adapters_dir)
     adapter = dedicated.adapters_dir / name
-    await assert_samples_from(connect("d", full=False), name, tiny_model, adapter)
+    await assert_samples_from(await connect("d", full=False), name, model, adapter)
 
 
 async def test_the_probe_finds_a_folder_that_the_sampler_cannot_read(
-    connect, tiny_model, monkeypatch
+    connect, dedicated, model, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(dedicated_sampler, "LATE_ADAPTER_SECONDS", 0.01)
-    sampler = connect("e")
+    sampler = await connect("e")
     with pytest.raises(ScrimmageError, match="--adapters-dir"):
-        await sampler.probe("e-v3")
+        await sampler.probe(tmp_path / "elsewhere")
     await sampler.restore()
-    await assert_samples_from(connect("f"), tiny_model, tiny_model)
+    assert await sampler.version_held() == "default"
+    await assert_samples_from(sampler, model, model)
 
 
 def test_a_shared_sampler_is_refused_and_has_no_route_to_its_weights(

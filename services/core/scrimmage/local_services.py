@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from scrimmage.cores import BORROW_VARIABLE
 from scrimmage.processes import Child, free_port, module_command, require_extra, running
 from scrimmage.spec.training import SAMPLERS_GPU_SHARE
 
@@ -18,9 +19,11 @@ class Server:
 
 
 def compute_environment() -> dict[str, str]:
-    """The trainer and the sampler work at once, so each gets half of the cores."""
+    """The trainer and the sampler each get half of the cores, and borrow the other's idle ones."""
+    if threads := os.environ.get("OMP_NUM_THREADS"):
+        return {"OMP_NUM_THREADS": threads}
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(max(1, (cores or 1) // 2)))}
+    return {"OMP_NUM_THREADS": str(max(1, (cores or 1) // 2)), BORROW_VARIABLE: "1"}
 
 
 @contextmanager

@@ -8,26 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scrimmage.adapters import release_adapters
-from scrimmage.errors import ScrimmageError
-from scrimmage.spec import JobSpec
 from scrimmage_trainer.attempt import Attempt
 from scrimmage_trainer.background import Background
 from scrimmage_trainer.colocated import ColocatedSampler
-from scrimmage_trainer.dedicated_sampler import DedicatedSampler
 from scrimmage_trainer.endings import report_error
 from scrimmage_trainer.followers import followers
-from scrimmage_trainer.sampler_client import SamplerClient
+from scrimmage_trainer.sampler_connection import SamplerAddress, connect_sampler
 from scrimmage_trainer.snapshot import Publisher
 from scrimmage_trainer.venue import open_venue
-
-PROBE_STEP = -1
-
-
-@dataclass(frozen=True)
-class SamplerAddress:
-    url: str
-    replicas_url: str
-    adapters_dir: Path
 
 
 @dataclass(frozen=True)
@@ -92,15 +80,10 @@ def run_attempt(attempt: Attempt, endpoints: Endpoints) -> None:
         learner = stack.enter_context(open_learner(spec, folder.path, between_batches, meeting))
         if colocated:
             colocated.wait_until_ready()
-        sampler = background.run(_connect(background, address, spec, publisher, attempt))
-        context_length = background.run(sampler.context_length(spec.model))
         for older in range(1, folder.number):
             release_adapters(address.adapters_dir, f"{job.id}-{older}-", address.replicas_url)
-        if isinstance(sampler, DedicatedSampler) and not colocated:
-            stack.callback(background.finish_with, sampler.restore)
-            if not spec.training.lora:
-                background.run(sampler.probe(publisher.publish(learner.snapshot(PROBE_STEP))))
-                publisher.keep_only(set())
+        connection = connect_sampler(attempt, job, background, address, restore=not colocated)
+        sampler, context_length = stack.enter_context(connection)
         attempt.progress("Loading the model", 1, 1)
         trackers = Trackers(job, learner.args, learner.model, attempt.warn)
         attempt.listeners.append(stack.enter_context(closing(trackers)).hear)
@@ -112,24 +95,3 @@ def run_attempt(attempt: Attempt, endpoints: Endpoints) -> None:
             sampler, learner.tokenizer, learner.eos_ids, context_length, attempt.beat
         )
         JobRun(arena, venue, learner, attempt, background, publisher).run()
-
-
-async def _connect(
-    background: Background,
-    address: SamplerAddress,
-    spec: JobSpec,
-    publisher: Publisher,
-    attempt: Attempt,
-) -> SamplerClient:
-    """Adapters need care on a dedicated sampler too: its last job may have left its weights."""
-    connection = (background.session, address.url, attempt.warn)
-    published = None if spec.training.lora else address.adapters_dir
-    dedicated = DedicatedSampler(*connection, spec.model, publisher.prefix, published)
-    if await dedicated.is_dedicated():
-        return dedicated
-    if published:
-        raise ScrimmageError(
-            "Full fine-tuning replaces the sampler's weights, and this sampler is a shared one. "
-            "Start it with `python -m scrimmage_vllm --dedicated`, or set vllm.mode: colocate."
-        )
-    return SamplerClient(*connection)

@@ -1,6 +1,7 @@
 """An event loop on a thread of its own, so that episodes are played while the model trains."""
 
 import asyncio
+import gc
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
@@ -14,6 +15,8 @@ T = TypeVar("T")
 class Background:
     def __init__(self, check: Callable[[], None]) -> None:
         """`check` is called while waiting, and raises to give up."""
+        # With a thousand episodes in play, the collector would otherwise take a third of the loop.
+        gc.set_threshold(50_000)
         self._check = check
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="episodes", daemon=True).start()

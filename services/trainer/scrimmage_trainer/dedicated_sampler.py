@@ -50,6 +50,7 @@ class DedicatedSampler(SamplerClient):
         """Our versions' names start with `prefix`. `published` is None if they are adapters."""
         super().__init__(session, url, warn)
         self._base, self._prefix, self._published = base, prefix, published
+        self._base_path = base
         # Holders by version, in the order of asking. The first version has its turn.
         self._wanted: Counter[str] = Counter()
         self._turn_ended = asyncio.Event()
@@ -57,11 +58,12 @@ class DedicatedSampler(SamplerClient):
         self._load: Load | None = None
         self._taken_over = False
 
-    async def is_dedicated(self) -> bool:
-        status, _ = await with_retries(
+    async def version_held(self) -> str | None:
+        """None if the server isn't a dedicated one."""
+        status, body = await with_retries(
             "sampler", lambda: self._request("GET", "/weight_info"), self._warn
         )
-        return status == 200
+        return json.loads(body)["weight_version"] if status == 200 else None
 
     @asynccontextmanager
     async def holding(self, model: str) -> AsyncIterator[None]:
@@ -93,10 +95,14 @@ class DedicatedSampler(SamplerClient):
                 self._load = None
                 self._warn("weights_lost", "The sampler lost the job's weights. Reloading them.")
 
-    async def probe(self, model: str) -> None:
-        """Raises unless the server can read this published version."""
-        async with self.holding(model):
-            await self._ensure(model)
+    async def probe(self, copy_of_base: Path) -> None:
+        """Raises unless the server can load this folder, which from now on is the base model's."""
+        self._base_path = str(copy_of_base)
+        try:
+            await self._ensure(BASE_VERSION, afresh=True)
+        except BaseException:
+            self._base_path = self._base
+            raise
 
     async def restore(self) -> None:
         """Leave the base weights behind. Should this fail, the next job loads them."""
@@ -110,18 +116,22 @@ class DedicatedSampler(SamplerClient):
     def _version_for(self, model: str) -> str:
         return model if self._published and model != self._base else BASE_VERSION
 
-    async def _ensure(self, version: str) -> Load:
+    async def _ensure(self, version: str, afresh: bool = False) -> Load:
+        failures: list[float] = []
+
+        async def load() -> None:
+            held = await self._named_version()
+            if afresh or not held == version == BASE_VERSION:
+                await self._swap(version, failures)
+
         async with self._loading:
-            if self._load is None or self._load.version != version:
+            if afresh or self._load is None or self._load.version != version:
                 self._load = None
-                failures: list[float] = []
-                await with_retries("sampler", lambda: self._swap(version, failures), self._warn)
+                await with_retries("sampler", load, self._warn)
                 self._load, self._taken_over = Load(version), True
             return self._load
 
     async def _swap(self, version: str, failures: list[float]) -> None:
-        if await self._named_version() == version == BASE_VERSION:
-            return
         # Whoever finds this name, after a kill or a failed reload, knows not to trust the weights.
         unfinished = f"{self._prefix}loading"
         await self._call("POST", "/update_weight_version", {"new_version": unfinished})
@@ -132,9 +142,9 @@ class DedicatedSampler(SamplerClient):
         await self._call("POST", "/update_weight_version", {"new_version": version})
 
     async def _reload(self, version: str, failures: list[float]) -> None:
-        path = self._base
+        path = self._base_path
         if self._published and version != BASE_VERSION:
-            path = str(self._published.absolute() / version)
+            path = str(self._published / version)
         call = {"method": "reload_weights", "kwargs": {"weights_path": path}}
         try:
             await self._call("POST", "/collective_rpc", call)

@@ -49,7 +49,7 @@ class ReloadRequest(BaseModel):
     """Of all that vLLM's `/collective_rpc` can call, this engine has one method."""
 
     method: Literal["reload_weights"]
-    kwargs: WeightsPath
+    arguments: WeightsPath = Field(alias="kwargs")
 
 
 class VersionRequest(BaseModel):

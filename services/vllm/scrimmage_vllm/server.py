@@ -30,7 +30,7 @@ def weight_routes(completions: Completions) -> APIRouter:
 
     @router.post("/collective_rpc")
     async def reload_weights(request: ReloadRequest) -> dict[str, Any]:
-        await completions.reload(request.kwargs.weights_path)
+        await completions.reload(request.arguments.weights_path)
         return {"results": [None]}
 
     @router.post("/reset_prefix_cache")

@@ -20,11 +20,7 @@ from trl.trainer.async_grpo_config import AsyncGRPOConfig
 from scrimmage.errors import ScrimmageError
 from scrimmage.spec import JobSpec
 from scrimmage_trainer.bridge.devices import Sharding
-from scrimmage_trainer.bridge.forward import (
-    choose_attention,
-    fuse_lora,
-    score_trained_positions_only,
-)
+from scrimmage_trainer.bridge.forward import speed_up
 from scrimmage_trainer.bridge.packing import Row
 from scrimmage_trainer.samples import Update
 
@@ -79,9 +75,7 @@ class WholeGroupTrainer(trl.AsyncGRPOTrainer):  # type: ignore[misc]
                 peft_config=lora,
             )
         self.rollout_worker = None
-        choose_attention(self.accelerator.device)
-        score_trained_positions_only(model)
-        fuse_lora(model)
+        speed_up(model, self.accelerator.device)
         self._between_rows = between_rows
         self._rows: list[Row] = []
         self.sharding = Sharding()

@@ -16,6 +16,7 @@ import torch
 import torch.distributed as dist
 from accelerate.utils import check_cuda_p2p_ib_support
 
+from scrimmage.cores import BORROW_VARIABLE
 from scrimmage.spec import JobSpec
 from scrimmage_trainer.bridge.devices import uses_gpu
 from scrimmage_trainer.bridge.learner import Learner
@@ -53,6 +54,7 @@ def _joining(meeting: Path, rank: int, processes: int) -> Iterator[Channel]:
     """Accelerate reads these variables once. Kept, they would mislead a sampler that we start."""
     place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": processes}
     variables = {name: str(n) for name, n in (place | {"LOCAL_WORLD_SIZE": processes}).items()}
+    variables[BORROW_VARIABLE] = "0"  # every process would borrow the same cores
     if os.uname().sysname == "Linux":  # one machine, so nothing need listen beyond it
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
         os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")

@@ -56,6 +56,26 @@ class AdapterWeights:
         set_peft_model_state_dict(model, weights)
 
 
+def save_model(model: Any, parameters: dict[str, Tensor], folder: Path) -> None:
+    stored = model.state_dict().keys()
+    weights = parameters | {name: b.cpu() for name, b in model.named_buffers() if name in stored}
+    # A tied head is written out too. vLLM on a CPU has a packed copy, which would go stale.
+    first_names = {id(each): name for name, each in model.named_parameters()}
+    for name, each in model.named_parameters(remove_duplicate=False):
+        if name not in weights:
+            weights[name] = weights[first_names[id(each)]].clone()
+    model.save_pretrained(folder, state_dict=weights)
+    # safetensors lets only the owner read, and the sampler may run as another user.
+    for file in folder.glob("*.safetensors"):
+        file.chmod((folder / "config.json").stat().st_mode)
+
+
+def copy_base_model(name: str, folder: Path) -> None:
+    """For a dedicated sampler to go back to, since the original may leave a tied head out."""
+    model = AutoModelForCausalLM.from_pretrained(name)
+    save_model(model, {key: each.detach() for key, each in model.named_parameters()}, folder)
+
+
 class FullWeights:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         # As they were before the trainer changed them: it turns the KV cache off, for one.
@@ -65,14 +85,9 @@ class FullWeights:
         return dict(model.named_parameters())
 
     def save(self, model: Any, weights: dict[str, Tensor], folder: Path) -> None:
-        stored = model.state_dict().keys()
-        buffers = {name: each.cpu() for name, each in model.named_buffers() if name in stored}
-        model.save_pretrained(folder, state_dict=weights | buffers)
+        save_model(model, weights, folder)
         self._config.save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)
-        # safetensors lets only the owner read, and the sampler may run as another user.
-        for file in folder.glob("*.safetensors"):
-            file.chmod((folder / "config.json").stat().st_mode)
 
     @torch.no_grad()
     def load(self, model: Any, snapshot: Snapshot, sharding: Sharding) -> None:

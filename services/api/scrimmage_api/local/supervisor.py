@@ -1,3 +1,0 @@
-from scrimmage.supervisor import Program
-
-__all__ = ["Program"]
