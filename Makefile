@@ -36,6 +36,7 @@ test: setup redis
 
 test-slow: setup redis
 	@command -v prometheus >/dev/null || scripts/apt-install.sh prometheus
+	@command -v chromium >/dev/null || scripts/apt-install.sh chromium
 	PYTHON=$(BIN)/python tests/env/install-openenv-client.sh
 	$(BIN)/pytest -m slow $(ARGS)
 

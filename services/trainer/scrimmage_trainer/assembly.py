@@ -94,4 +94,4 @@ def run_attempt(attempt: Attempt, endpoints: Endpoints) -> None:
         arena = venue.arena(
             sampler, learner.tokenizer, learner.eos_ids, context_length, attempt.beat
         )
-        JobRun(arena, venue, learner, attempt, background, publisher).run()
+        JobRun(arena, learner, attempt, background, publisher).run()

@@ -15,7 +15,7 @@ T = TypeVar("T")
 class Background:
     def __init__(self, check: Callable[[], None]) -> None:
         """`check` is called while waiting, and raises to give up."""
-        # With a thousand episodes in play, the collector would otherwise take a third of the loop.
+        # With a thousand episodes in play, collecting at the default pace slows the loop.
         gc.set_threshold(50_000)
         self._check = check
         self._loop = asyncio.new_event_loop()

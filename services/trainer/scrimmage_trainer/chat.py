@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from jinja2 import TemplateError
@@ -33,6 +34,7 @@ class ChatFormat:
     ) -> None:
         self._tokenizer = tokenizer
         self._variables = variables
+        self._frames = cache(self._frame)
         self._prompt = prompt or OBSERVATION
         if OBSERVATION not in self._prompt:
             self._prompt = f"{self._prompt.rstrip()}\n\n{OBSERVATION}"
@@ -78,15 +80,20 @@ class ChatFormat:
 
     def _fill(self, markup: str, words: str) -> list[int]:
         """Games echo moves, so the name of a markup token in their words must stay text."""
-        before, _, after = markup.partition(NEXT)
-        start = max((match.end() for match in self._markup.finditer(before)), default=0)
-        end = match.start() if (match := self._markup.search(after)) else len(after)
-        text = before[start:] + words + after[:end]
+        head, before, after, tail = self._frames(markup)
+        text = before + words + after
         # A tokenizer can be told to overlook only its special tokens. A cut hides any.
         cuts = [match.start() + 1 for match in self._markup.finditer(text)]
         pieces = (text[a:b] for a, b in zip([0, *cuts], [*cuts, len(text)], strict=True))
         ids = [token for piece in pieces for token in self._encode(piece, as_text=True)]
-        return self._encode(before[:start]) + ids + self._encode(after[end:])
+        return head + ids + tail
+
+    def _frame(self, markup: str) -> tuple[list[int], str, str, list[int]]:
+        """The fixed ids at each end, and the plain text that is tokenised with the words."""
+        before, _, after = markup.partition(NEXT)
+        start = max((match.end() for match in self._markup.finditer(before)), default=0)
+        end = match.start() if (match := self._markup.search(after)) else len(after)
+        return self._encode(before[:start]), before[start:], after[:end], self._encode(after[end:])
 
     def _encode(self, text: str, as_text: bool = False) -> list[int]:
         ids = self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=as_text)

@@ -23,7 +23,6 @@ from scrimmage_trainer.samples import Sample, Update
 from scrimmage_trainer.snapshot import Publisher, Snapshot
 from scrimmage_trainer.step_report import add_to_totals, step_event
 from scrimmage_trainer.transcripts import transcribe
-from scrimmage_trainer.venue import Venue
 from scrimmage_trainer.warm_start import lessons, warm_start
 from scrimmage_trainer.watch import NothingLeftToLearnError
 
@@ -34,7 +33,6 @@ class JobRun:
     def __init__(
         self,
         arena: Arena,
-        venue: Venue,
         learner: Learner,
         attempt: Attempt,
         background: Background,

@@ -76,11 +76,10 @@ class SlotBatch:
         for bucket, folded in zip(self._buckets, pieces.split(self._sizes), strict=True):
             runs = len(bucket.rows)
             gathered = cache.index_select(0, bucket.slots).view(runs, -1, 2, heads, width)
+            keys, values = gathered.permute(2, 0, 3, 1, 4).unbind()
+            mask = bucket.mask(window, sharing, queries)
             output = scaled_dot_product_attention(
-                folded.view(runs, heads, -1, width),
-                *gathered.permute(2, 0, 3, 1, 4).unbind(),
-                bucket.mask(window, sharing, queries),
-                scale=scale,
+                folded.view(runs, heads, -1, width), keys, values, mask, scale=scale
             )
             attended.append(output.reshape(-1, sharing * width))
         return torch.cat(attended).index_select(0, self._way_back).view(len(queries), -1)

@@ -29,7 +29,7 @@ def fuse_lora(model: Any) -> None:
 
 def _linear(layer: Any, inputs: Tensor) -> Tensor:
     (outputs,) = project(inputs.flatten(0, -2), layer)
-    return outputs.unflatten(0, inputs.shape[:-1])
+    return outputs.view(*inputs.shape[:-1], -1)
 
 
 def _decoder(layer: Any, is_last: bool, hidden: Tensor, **kwargs: Any) -> Tensor:
