@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasPath, BaseModel, ConfigDict, Field
 
 
 class RequestError(Exception):
@@ -49,7 +49,7 @@ class ReloadRequest(BaseModel):
     """Of all that vLLM's `/collective_rpc` can call, this engine has one method."""
 
     method: Literal["reload_weights"]
-    arguments: WeightsPath = Field(alias="kwargs")
+    arguments: WeightsPath = Field(validation_alias=AliasPath("kwargs"))
 
 
 class VersionRequest(BaseModel):
