@@ -16,7 +16,7 @@ from tests.support import wait_for
 JOB = "job-0123456789ab"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Script(Launch):
     script: str
 
@@ -38,7 +38,7 @@ class Place:
     def launch(self, script, gpus=()):
         offer = ModelOffer(id="m", sampler_url="http://127.0.0.1")
         folder = self.run.path
-        self.launcher.launch(Script(JOB, 1, "ada", gpus, folder, folder, "", offer, script))
+        self.launcher.launch(Script(JOB, 1, "ada", gpus, folder, folder, "", offer, script=script))
 
     def state(self):
         return self.launcher.inspect(JOB, 1)
