@@ -1,3 +1,5 @@
+import pytest
+
 from scrimmage.scorecards import gains
 from scrimmage_trainer.evaluation import evaluate
 from scrimmage_trainer.warm_start import scripted_games
@@ -19,6 +21,23 @@ async def test_wins_are_counted_apart_from_partial_credit_and_paired_by_seed(mak
     assert after.summary.mean_score > 0.5
     assert after.summary.distinct_puzzles == 20
     assert gains([before, after])["final_over_base"].win_rate.difference == 1 / 20
+
+
+@pytest.mark.parametrize(("stage", "most"), [("train", 32), ("final", 50)])
+async def test_an_evaluation_beside_training_leaves_it_room(make_arena, stage, most):
+    arena = make_arena(evaluation={"episodes": 50})
+    play, playing, counts = arena.play, set(), []
+
+    async def counted(split, seed, *players):
+        playing.add(seed)
+        counts.append(len(playing))
+        played = await play(split, seed, *players)
+        playing.remove(seed)
+        return played
+
+    arena.play = counted
+    card = await scorecard(arena, stage, "oops", "oops")
+    assert (card.summary.episodes, max(counts)) == (50, most)
 
 
 async def test_the_warm_start_sees_no_puzzle_of_the_other_splits(make_arena):

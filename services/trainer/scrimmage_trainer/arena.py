@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import inf
 from typing import Protocol
 
@@ -19,6 +20,7 @@ from scrimmage_trainer.pairing import Model, Pairing, Script, Untokenised, scrip
 from scrimmage_trainer.sampler_client import SamplerClient, SamplingParams
 
 MAX_EPISODES_IN_FLIGHT = 1024
+FEWEST_SIDE_TABLES = 32
 
 
 class Env(Protocol):
@@ -52,6 +54,13 @@ class Arena:
     def chat(self) -> ChatFormat:
         """The first game's."""
         return next(iter(self.chats.values()))
+
+    @cached_property
+    def side_tables(self) -> asyncio.Semaphore:
+        """For evaluations beside training, which would stall it by starting all their games."""
+        training = self.spec.training
+        in_play = (training.max_staleness + 1) * training.groups_per_step * training.num_generations
+        return asyncio.Semaphore(max(in_play, FEWEST_SIDE_TABLES))
 
     def pairing(self, deal: Deal, opponent: Script | Model) -> Pairing:
         """In a game for two, the seats alternate from deal to deal."""

@@ -43,6 +43,9 @@ async def evaluate(
     spec = arena.spec
     split: Split = "eval" if stage == "train" else "test"
     finished = 0
+    # Full weights take turns on the sampler, so for them a queue would only prolong the turn.
+    beside_training = stage != "final" and step < spec.training.steps and spec.training.lora
+    queue = arena.side_tables if beside_training else nullcontext()
 
     async def play(deal: Deal) -> Scored | GameError:
         nonlocal finished
@@ -54,7 +57,8 @@ async def evaluate(
         else:
             affinity = arena.affinity(deal.game, split, seed)
             policy = arena.model_policy(player, _temperature(spec), (split, seed), 0, affinity)
-        played = await arena.play(split, seed, policy, pairing)
+        async with queue:
+            played = await arena.play(split, seed, policy, pairing)
         finished += 1
         on_progress(finished)
         return played if isinstance(played, GameError) else Scored(seed, pairing, played)
