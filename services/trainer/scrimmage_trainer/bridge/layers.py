@@ -37,8 +37,8 @@ def _decoder(layer: Any, is_last: bool, hidden: Tensor, **kwargs: Any) -> Tensor
     attended = _attend(layer.self_attn, normalise(rows, layer.input_layernorm), **kwargs)
     if is_last:  # nothing reads what it gives at the other positions
         trained = kwargs["trained_positions"]
-        return hidden.index_copy(1, trained, _finish(layer, rows[trained], attended[trained])[None])
-    return _finish(layer, rows, attended)[None]
+        return hidden.index_copy(1, trained, _finish(layer, rows[trained], attended[trained]))
+    return _finish(layer, rows, attended)
 
 
 def _attend(
@@ -74,4 +74,5 @@ def _finish(layer: Any, rows: Tensor, attended: Tensor) -> Tensor:
     mlp = layer.mlp
     rows = project(attended, layer.self_attn.o_proj)[0].add_(rows)
     gate, up = project(normalise(rows, layer.post_attention_layernorm), mlp.gate_proj, mlp.up_proj)
-    return project(gated(gate, up), mlp.down_proj)[0].add_(rows)
+    # Not in place: FSDP warns of a layer that returns a view.
+    return project(gated(gate, up), mlp.down_proj)[0] + rows[None]
