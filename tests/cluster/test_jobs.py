@@ -73,7 +73,7 @@ def test_a_job_waits_for_a_gpu_and_says_so(service):
     job = service.wait_for_status(first, "failed")
     set_node_gpus(0)
     assert job["attempt"] == 1
-    assert "asks for a GPU, and there is none" in job["error"]
+    assert "asks for 1 GPU, and the trainer sees 0" in job["error"]
 
 
 def test_a_job_trains_against_two_envs_and_two_samplers(service):
