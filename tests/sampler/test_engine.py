@@ -2,9 +2,11 @@ import asyncio
 import random
 
 import pytest
+import torch
 from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
+from peft import LoraConfig, get_peft_model
 
 from scrimmage.errors import ScrimmageError
 from scrimmage_vllm import engine
@@ -165,3 +167,12 @@ def test_a_cached_slot_always_holds_the_prefix_that_was_asked_for(rounds):
             assert [holds[slot] for slot in path] == [
                 (root, tokens[: n + 1]) for n in range(len(tokens))
             ]
+
+
+async def test_an_adapter_may_leave_some_projections_alone(tiny_model, tmp_path):
+    torch.manual_seed(0)
+    config = LoraConfig(r=4, target_modules=["v_proj", "gate_proj"], init_lora_weights=False)
+    reference = get_peft_model(load_reference(tiny_model), config)
+    reference.save_pretrained(tmp_path / "partial")
+    sampled, logprobs, _ = await complete(start(tiny_model, tmp_path), "partial", PROMPT)
+    assert logprobs == pytest.approx(reply_logprobs(reference, PROMPT, sampled), abs=1e-4)

@@ -38,10 +38,11 @@ class CachedModel:
     def compute(self, runs: list[Run]) -> None:
         """Fill the runs' slots. A run may attend to slots that another fills in the same call."""
         runs = sorted(runs, key=lambda run: run.adapter.root)
-        self._outputs[[run.path[-1] for run in runs]] = self._decoder(runs, self._keys_values)
+        kept = [slot for run in runs for slot in run.path[-run.outputs :]]
+        self._outputs[kept] = self._decoder(runs, self._keys_values)
 
     def logits(self, slots: list[int]) -> Tensor:
-        """Each slot must have been the last of a run."""
+        """Each slot must have been among the outputs of a run."""
         return self._head.forward(self._outputs[slots]).float()
 
 

@@ -1,7 +1,7 @@
 """Run a model's layers over a flat batch: our own loop for a design we know, else its own."""
 
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any
 
 import torch
@@ -42,14 +42,16 @@ class Decoder:
         return self.linears[-1]
 
     def __call__(self, runs: list[Run], cache: Tensor) -> Tensor:
-        """The output at each run's last token. Runs of one adapter must be side by side."""
+        """Each run's outputs. Runs of one adapter must be side by side."""
         places = [
             (token, position)
             for run in runs
             for position, token in enumerate(run.tokens, len(run.path) - len(run.tokens))
         ]
         tokens, positions = torch.tensor(places, device=cache.device).t().contiguous()
-        ends = torch.tensor([len(run.tokens) for run in runs], device=cache.device).cumsum(0) - 1
+        stops = zip(runs, accumulate(len(run.tokens) for run in runs), strict=True)
+        kept = [row for run, stop in stops for row in range(stop - run.outputs, stop)]
+        ends = torch.tensor(kept, device=cache.device)
         self._assign([run.adapter for run in runs for _ in run.tokens])
         return self._forward(tokens, positions, SlotBatch(runs, cache), ends, runs)
 
@@ -125,11 +127,11 @@ class LlamaDecoder(Decoder):
             attended = _attend(layer.self_attn, heads, cos, sin, batch)
             if linear is self._projections[-1]:  # nothing reads what it gives at other positions
                 rows, attended = rows[ends], attended[ends]
-                self._assign([run.adapter for run in runs])
-            rows += linear.output.forward(attended)
+                self._assign([run.adapter for run in runs for _ in range(run.outputs)])
+            linear.output.add_to(rows, attended)
             both = linear.gate_up.forward(_normalise(rows, layer.post_attention_layernorm))
             gate, up = both.chunk(2, dim=1)
-            rows += linear.down.forward(silu(gate).mul_(up))
+            linear.down.add_to(rows, silu(gate).mul_(up))
         return _normalise(rows, model.norm)
 
 

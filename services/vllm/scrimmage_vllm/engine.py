@@ -7,7 +7,7 @@ import random
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -120,11 +120,13 @@ class Engine:
         budget = MAX_TOKENS_PER_ROUND
         for each in self.running:
             if run := self._next_run(each.adapter, each.tokens, each.path, max(budget, 0)):
-                runs.append(run)
                 each.computed += 0 if each.logprobs else len(run.tokens)
                 budget -= len(run.tokens)
+            # A round that nothing else needs isn't worth starting for a guess.
+            if (run or runs) and (run := self._with_guess(each, run)):
+                runs.append(run)
         if runs:
-            self._model.compute([*runs, *self._runs_ahead()])
+            self._model.compute(runs)
             self.rounds += 1
         ready = self.running
         while ready := [each for each in ready if self._is_ready(each)]:
@@ -143,18 +145,20 @@ class Engine:
         self._has_output[path[-1]] = True
         return Run(adapter, tokens[len(path) - new : len(path)], list(path))
 
-    def _runs_ahead(self) -> Iterator[Run]:
-        """Compute tokens that are almost sure to come, such as a move's bracket, a round early.
+    def _with_guess(self, generation: Generation, run: Run | None) -> Run | None:
+        """Compute a token that is almost sure to come, such as a move's bracket, a round early.
 
-        They only warm the cache. What is sampled stays the same.
+        It only warms the cache. What is sampled stays the same.
         """
-        for each in self.running:
-            guess = self._sure_after.get(each.tokens[-1])
-            goes_on = guess not in each.stop_ids and len(each.tokens) + 1 < each.size
-            if guess is None or not goes_on or len(each.path) < len(each.tokens):
-                continue
-            if run := self._next_run(each.adapter, [*each.tokens, guess], list(each.path), 1):
-                yield run
+        adapter, tokens, path = generation.adapter, generation.tokens, generation.path
+        guess = self._sure_after.get(tokens[-1])
+        goes_on = guess not in generation.stop_ids and len(tokens) + 1 < generation.size
+        if guess is None or not goes_on or len(path) < len(tokens):
+            return run
+        ahead = self._next_run(adapter, [*tokens, guess], list(path), 1)
+        if run and ahead:  # as one run, they read their keys once
+            return Run(adapter, run.tokens + ahead.tokens, ahead.path, outputs=2)
+        return run or ahead
 
     def _is_ready(self, generation: Generation) -> bool:
         if generation.done.done():
@@ -170,7 +174,7 @@ class Engine:
             sharing.setdefault((each.path[-1], each.request.temperature), []).append(each)
         all_logits = self._model.logits([slot for slot, _ in sharing])
         for logits, ((_, temperature), members) in zip(all_logits, sharing.items(), strict=True):
-            logprobs = (logits / (temperature or 1)).log_softmax(0)
+            logprobs = logits.div_(temperature or 1).log_softmax(0)
             cumulative = logprobs.exp().cumsum(0, dtype=torch.float64)
             top = logprobs.topk(max(each.request.logprobs or 1 for each in members))
             likeliest = list(zip(top.indices.tolist(), top.values.tolist(), strict=True))

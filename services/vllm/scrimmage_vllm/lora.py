@@ -19,8 +19,8 @@ _roots = itertools.count()
 
 @dataclass(frozen=True, eq=False)
 class Adapter:
-    factors: dict[str, tuple[Tensor, Tensor]]
-    """By layer: a (in, rank) and a scaled (rank, out) matrix. Empty for the base model."""
+    factors: dict[str, tuple[Tensor, list[Tensor]]]
+    """By layer: its parts' (in, rank) matrices side by side, and each one's scaled (rank, out)."""
     root: int = field(default_factory=lambda: next(_roots))
     """Its own part of the prefix cache, so a reused name never meets stale keys."""
 
@@ -43,13 +43,22 @@ class AdaptedLinear(nn.Module):
         self.spans = spans
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs = inputs @ self.matrix
+        return self._adapt(inputs, inputs @ self.matrix)
+
+    def add_to(self, residual: Tensor, inputs: Tensor) -> None:
+        self._adapt(inputs, residual.addmm_(inputs, self.matrix))
+
+    def _adapt(self, inputs: Tensor, outputs: Tensor) -> Tensor:
         if self.offset is not None:
             outputs += self.offset
         rows, results = inputs.flatten(0, -2), outputs.flatten(0, -2)
         for adapter, span in self.spans:
             if factors := adapter.factors.get(self.name):
-                results[span].addmm_(rows[span] @ factors[0], factors[1])
+                down, ups = factors
+                narrow = (rows[span] @ down).split([len(up) for up in ups], dim=1)
+                parts = results[span].split(list(self.widths.values()), dim=1)
+                for part, its_narrow, up in zip(parts, narrow, ups, strict=True):
+                    part.addmm_(its_narrow, up)
         return outputs
 
 
@@ -76,7 +85,7 @@ def read_adapter(
 
 def _factors(
     weights: dict[str, Tensor], scale: float, layers: list[AdaptedLinear]
-) -> dict[str, tuple[Tensor, Tensor]]:
+) -> dict[str, tuple[Tensor, list[Tensor]]]:
     factors = {}
     for layer in layers:
         inputs, downs, ups = len(layer.matrix), [], []
@@ -87,9 +96,9 @@ def _factors(
             ups.append(weights.pop(f"{stem}.lora_B.weight", torch.empty(width, 0)).t() * scale)
             if (len(downs[-1]), *ups[-1].shape) != (inputs, downs[-1].shape[1], width):
                 raise ValueError(f"{name} has the wrong shape")
-        down, up = torch.cat(downs, dim=1), torch.block_diag(*ups)
-        if len(up):
-            factors[layer.name] = (down.to(layer.matrix), up.to(layer.matrix))
+        if any(map(len, ups)):
+            down = torch.cat(downs, dim=1).to(layer.matrix)
+            factors[layer.name] = (down, [up.to(layer.matrix).contiguous() for up in ups])
     if weights:
         raise ValueError(f"the model has no layer for {next(iter(weights))}")
     return factors

@@ -21,6 +21,8 @@ class Run:
     adapter: Adapter
     tokens: list[int]
     path: list[int]
+    outputs: int = 1
+    """How many of its last tokens may be sampled from."""
 
 
 @dataclass(frozen=True)
