@@ -116,7 +116,7 @@ class Engine:
 
     def _advance(self) -> None:
         self._cache.protect(each.path for each in self.running)
-        runs = []
+        runs: list[Run] = []
         budget = MAX_TOKENS_PER_ROUND
         for each in self.running:
             if run := self._next_run(each.adapter, each.tokens, each.path, max(budget, 0)):
