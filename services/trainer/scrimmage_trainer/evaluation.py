@@ -14,7 +14,6 @@ from scrimmage.game_check import evaluation_opponent
 from scrimmage.intervals import wilson_interval
 from scrimmage.results import EvaluationResult, Stage, Transcript
 from scrimmage.scorecards import Measures, Scorecard
-from scrimmage.spec import JobSpec
 from scrimmage.spec.games import BASE, Deal, deals
 from scrimmage_trainer.arena import Arena
 from scrimmage_trainer.episode import Policy, Trajectory
@@ -56,7 +55,9 @@ async def evaluate(
             policy = player
         else:
             affinity = arena.affinity(deal.game, split, seed)
-            policy = arena.model_policy(player, _temperature(spec), (split, seed), 0, affinity)
+            policy = arena.model_policy(
+                player, spec.evaluation_temperature, (split, seed), 0, affinity
+            )
         async with queue:
             played = await arena.play(split, seed, policy, pairing)
         finished += 1
@@ -89,11 +90,6 @@ async def evaluate(
     return card, transcripts
 
 
-def _temperature(spec: JobSpec) -> float:
-    own = spec.evaluation.temperature
-    return spec.sampling.temperature if own is None else own
-
-
 def _summary(arena: Arena, stage: Stage, step: int, scored: list[Scored]) -> EvaluationResult:
     games = [each.trajectory for each in scored]
     wins = sum(each.won for each in games)
@@ -111,7 +107,7 @@ def _summary(arena: Arena, stage: Stage, step: int, scored: list[Scored]) -> Eva
         invalid_rate=fmean(each.invalid_rate for each in games),
         mean_score=fmean(each.score for each in games),
         mean_reward=fmean(rewards),
-        temperature=_temperature(arena.spec),
+        temperature=arena.spec.evaluation_temperature,
         distinct_puzzles=len(puzzles) or None,
         held_out=all(game.held_out for game in arena.games.values() if game.id in ids),
         reward_error=stdev(rewards) / sqrt(len(rewards)) if len(rewards) > 1 else None,

@@ -34,9 +34,7 @@ async def exhibit(order: Order) -> Transcript:
         # After a full fine-tune, the sampler's own model is the trained one.
         unadapted = Model(SELF if order.served_as == spec.model else BASE, spec.model)
         pairing = arena.pairing(Deal(order.game, seed), unadapted if name == BASE else Script(name))
-        own = spec.evaluation.temperature
-        temperature = spec.sampling.temperature if own is None else own
-        policy = arena.model_policy(order.served_as, temperature, (split, seed))
+        policy = arena.model_policy(order.served_as, spec.evaluation_temperature, (split, seed))
         played = await arena.play(split, seed, policy, pairing)
     if isinstance(played, GameError):
         raise ScrimmageError(f"The episode couldn't be played: {played}")

@@ -74,6 +74,11 @@ class JobSpec(Section):
         return merged
 
     @property
+    def evaluation_temperature(self) -> float:
+        own = self.evaluation.temperature
+        return self.sampling.temperature if own is None else own
+
+    @property
     def opponent_slots(self) -> int:
         """Adapters that stay on the sampler as opponents, beyond those that the learner uses."""
         return self.opponent.pool_size if self.opponent.name == POOL else 0
