@@ -68,23 +68,24 @@ def _close() -> None:
     _stack.close()
 
 
-def _family() -> list[psutil.Process]:
-    return [psutil.Process(), *psutil.Process().children(recursive=True)]
+def family(pid: int | None = None) -> list[psutil.Process]:
+    """A process, by default this one, and all that it has started."""
+    head = psutil.Process(pid)
+    return [head, *head.children(recursive=True)]
 
 
-def cpu_seconds() -> float:
-    """Of this process and all that it has started."""
-    return sum(sum(each.cpu_times()[:2]) for each in _family())
+def cpu_seconds(pid: int | None = None) -> float:
+    return sum(sum(each.cpu_times()[:2]) for each in family(pid))
 
 
 def forget_peak_memory() -> None:
-    for each in _family():
+    for each in family():
         Path(f"/proc/{each.pid}/clear_refs").write_text("5")
 
 
 def peak_megabytes() -> float:
     """The sum of each process's resident peak, as the kernel kept it."""
-    statuses = (Path(f"/proc/{each.pid}/status").read_text() for each in _family())
+    statuses = (Path(f"/proc/{each.pid}/status").read_text() for each in family())
     return sum(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) for status in statuses) * 1024 / 1e6
 
 

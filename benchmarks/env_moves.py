@@ -16,6 +16,7 @@ import psutil
 from pydantic_core import from_json, to_json
 
 from benchmarks import Measurement
+from benchmarks._harness import cpu_seconds, family
 from benchmarks._wordle import GUESSES, textarena_wordle
 from scrimmage.local_services import local_env
 from scrimmage_env.games.dictionary import words_of_length
@@ -56,10 +57,6 @@ def play_in_process(template: Any, games: Games) -> int:
     return moves
 
 
-def cpu_seconds(processes: list[psutil.Process]) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
-
-
 def megabytes(processes: list[psutil.Process]) -> float:
     return sum(process.memory_info().rss for process in processes) / 1e6
 
@@ -79,9 +76,9 @@ def measure() -> Iterator[Measurement]:
         httpx.Client(base_url=server.url, headers=headers, timeout=120, trust_env=False) as client,
     ):
         play_over_http(client, deal(ROUNDS))  # starts the worker
-        front = psutil.Process(server.child.process.pid)
-        processes = [front, *front.children(recursive=True)]
-        served_from, moves, baseline_seconds, memory = cpu_seconds(processes), 0, 0.0, []
+        pid = server.child.process.pid
+        processes = family(pid)
+        served_from, moves, baseline_seconds, memory = cpu_seconds(pid), 0, 0.0, []
         for games in map(deal, range(ROUNDS)):
             served = play_over_http(client, games)
             memory.append(megabytes(processes))
@@ -90,7 +87,7 @@ def measure() -> Iterator[Measurement]:
             baseline_seconds += time.process_time() - started
             assert served == played
             moves += served
-        served_seconds = cpu_seconds(processes) - served_from
+        served_seconds = cpu_seconds(pid) - served_from
     yield Measurement("env_moves", moves / served_seconds, moves / baseline_seconds, "moves/CPU-s")
     unit = "MB after 100,000 episodes, and after 10,000"
     yield Measurement("env_memory", memory[-1], memory[9], unit, higher_is_better=False)

@@ -12,11 +12,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
-import psutil
 from transformers import AutoTokenizer
 
 from benchmarks import Measurement
-from benchmarks._harness import Figures, medians
+from benchmarks._harness import Figures, cpu_seconds, medians
 from benchmarks._wordle import GENERATIONS, MODEL
 from scrimmage.local_services import Server, local_env
 from scrimmage.processes import free_port, module_command, running
@@ -32,9 +31,7 @@ IN_FLIGHT, TURNS_A_ROUND, LATENCY = 1024, 18_000, 0.1
 
 
 def env_seconds(envs: list[Server]) -> float:
-    fronts = [psutil.Process(each.child.process.pid) for each in envs]
-    processes = [each for front in fronts for each in (front, *front.children(recursive=True))]
-    return sum(sum(each.cpu_times()[:2]) for each in processes)
+    return sum(cpu_seconds(each.child.process.pid) for each in envs)
 
 
 async def drive(arena: Arena, envs: list[Server], in_flight: int) -> Figures:
