@@ -43,6 +43,7 @@ class SortLetters(Game):
         in_place = sum(a == b for a, b in zip(given, self.answer, strict=True))
         share = in_place / len(given)
         reply = Reply(f"{in_place} in place.", score=share, signals={"in_place": share})
+        reply.played = f"[{''.join(given)}]"
         if given == self.answer:
             reply.outcome = "win"
         elif not self.tries_left:

@@ -135,11 +135,11 @@ def test_a_long_job_opens_on_a_small_part_of_its_data(page, service):
 def test_a_seed_is_shown_before_and_after_as_tiles(page, service):
     job_id = service.start(game="wordle")
     seed = 2**62 + 1  # which a JavaScript number can't hold
-    for stage, number, move, marks in [
-        ("base", 0, "<think>[pains]</think> [apple] or rather [crane]", "X G G Y X"),
-        ("final", 9, "[ t r a i n ]", "G G G G G\n t r a i n"),
+    for stage, number, move, played, marks in [
+        ("base", 0, "[apple] or rather [crane]<think>[pains]</think>", "[crane]", "X G G Y X"),
+        ("final", 9, "[ t r a i n ]", "[train]", "G G G G G\n t r a i n"),
     ]:
-        turn = TurnText(observation="Guess.", move=move, invalid=False)
+        turn = TurnText(observation="Guess.", move=move, invalid=False, played=played)
         facts = {"game": "wordle", "split": "test", "seed": seed, "final_observation": marks}
         keep(service, job_id, stage, number, turn, **facts)
     page.goto(f"/#/jobs/{job_id}/before-after")

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scrimmage_env.moves import last_bracketed, without_thinking
+from tests.env.support import position
 
 
 @pytest.mark.parametrize(
@@ -41,3 +42,24 @@ def test_nothing_that_follows_an_opening_tag_survives(pieces):
 )
 def test_the_last_outer_bracket_is_the_move(text, move):
     assert last_bracketed(text) == move
+
+
+@pytest.mark.parametrize(
+    ("game", "action", "played"),
+    [
+        ("wordle", "not [apple] but [ CRANE ]<think>[pains]</think>", "[crane]"),
+        ("wordle", "[zzzzz]", "[zzzzz]"),
+        ("wordle", "crane", None),
+        ("guess-the-number", "[09]9]8", "[9]"),
+        ("guess-the-number", "[21]", "[21]"),
+        ("guess-the-number", "999", None),
+        ("tic-tac-toe", "The centre: [ 5 ]", "[5]"),
+        ("tic-tac-toe", "[10]", "[10]"),
+        ("tic-tac-toe", "", None),
+        ("countdown", "So <answer>2 * 3</answer>.", "2*3"),
+        ("countdown", "2 * 3", None),
+        ("TicTacToe-v0", "not [0] but [ 4 ]", "[4]"),
+    ],
+)
+def test_a_game_says_which_move_it_read(game, action, played):
+    assert position(game, [action]).played == played

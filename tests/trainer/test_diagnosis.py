@@ -20,6 +20,12 @@ def episode(*moves, outcome="loss", invalid=False, cut_off=False, **rest):
     return Trajectory(turns, "", outcome, 0, **rest)
 
 
+def wordy(*turns):
+    """Each turn is what the model wrote, and the move that the game found in it."""
+    played = [Turn("", [], Reply([1], []), text, not move, {}, played=move) for text, move in turns]
+    return Trajectory(played, "", "loss", 0)
+
+
 def pair(rewards=(0, 1), **settings):
     return Played([episode("a", "b", **settings), episode("a", "c", **settings)], rewards)
 
@@ -46,6 +52,22 @@ def test_groups(group, expected):
     assert all(words in found[code] for code, words in expected.items())
 
 
+@pytest.mark.parametrize(
+    ("turns", "collapsed"),
+    [
+        (lambda n: [(f"After {n} thoughts: [9]", "[9]")], True),
+        (lambda n: [(f"9{n}9", None), (f"[9]{n}", "[9]")], True),
+        (lambda n: [("I give up", None)], True),
+        (lambda n: [("[9]", "[9]"), (f"[{n}]", f"[{n}]")], False),
+        (lambda n: [(f"junk {n}", "[9]" if n < 3 else None)], False),
+    ],
+    ids=["in new words", "after junk", "no move", "a fixed opening", "too few to tell"],
+)
+def test_collapse_is_judged_by_the_moves_that_the_game_read(turns, collapsed):
+    groups = [Played([wordy(*turns(n)), wordy(*turns(n + WINDOW))], (0, 1)) for n in range(WINDOW)]
+    assert ("collapse" in dict(diagnose_groups("guess-the-number", groups))) == collapsed
+
+
 def test_only_a_gap_beyond_rounding_is_reported():
     assert [len(list(diagnose_gap(gap))) for gap in (None, 0.02, 0.3)] == [0, 0, 1]
 
@@ -63,11 +85,15 @@ def test_overfitting_is_a_fall_beyond_noise_while_training_rises(last, slope, wa
 
 
 def test_a_real_run_that_collapses_says_so(tmp_path, tiny_model, env_url, sampler):
-    """The warm start teaches any number. Large steps then pile onto one, which seldom wins."""
+    """The warm start teaches any number, and the rewards then favour the highest that loses.
+
+    No two numbers earn the same, so training goes on until one is left, however the dice fall.
+    """
     job = tiny_job(
         tiny_model,
-        game={"id": "guess-the-number", "options": {"guesses": 1}},
-        training={"steps": 300, "learning_rate": 1e-3, "max_staleness": 0, "checkpoint_every": 300},
+        game={"id": "guess-the-number", "options": {"guesses": 1, "secret": 20}},
+        rewards={"win": -2, "score": 1, "invalid": -1},
+        training={"steps": 600, "learning_rate": 2e-4, "max_staleness": 0, "checkpoint_every": 600},
         evaluation={"episodes": 0},
     )
     run = new_run(tmp_path, job)
@@ -78,4 +104,4 @@ def test_a_real_run_that_collapses_says_so(tmp_path, tiny_model, env_url, sample
     run_job(run, env_url, sampler, stop_once_told)
     warnings = {each.code: each.message for each in events_of(run, "warning")}
     assert "Lower training.learning_rate" in warnings["collapse"]
-    assert len({game.turns[0].move for game in transcripts_of(run, "rollout")[:8]}) > 3
+    assert len({game.turns[0].played for game in transcripts_of(run, "rollout")[:8]}) > 1

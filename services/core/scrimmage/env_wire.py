@@ -41,6 +41,8 @@ class Position(Wire):
     done: bool = False
     invalid: bool = False
     """Whether the game refused the last action."""
+    played: str | None = None
+    """The move that the game found in the last action. None if it found none, or doesn't say."""
     outcome: Outcome | None = None
     """Seat 0's. `win` means solved, never partial credit."""
     score: float = 0.0

@@ -66,6 +66,8 @@ class TurnText(Stored):
     signals: dict[str, float] = {}
     reply: str | None = None
     """With tool calls, all that the model wrote. `move` is then the argument, or empty."""
+    played: str | None = None
+    """The move as the game read it. None if it found none, or doesn't say."""
 
 
 class Transcript(Stored):

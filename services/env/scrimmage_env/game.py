@@ -36,6 +36,8 @@ class Reply:
     """Who moves next."""
     seats: list[Seat] | None = None
     """A game for two ends by giving this in place of `outcome` and `score`."""
+    played: str | None = None
+    """The move, legal or not, less the words around it, and spelled one way."""
 
 
 class Unavailable(Exception):

@@ -65,6 +65,7 @@ class Match:
     def _settle(self, reply: Reply) -> dict[str, Any]:
         game, outcome, score, seats = self.game, reply.outcome, reply.score, None
         _require(isinstance(reply.observation, str), "an observation must be text", reply)
+        _require(isinstance(reply.played, str | None), "the move played must be text", reply)
         _require(reply.player in range(game.players), "the next player must have a seat", reply)
         if game.players > 1:
             ended = reply.seats or [Seat(), Seat()]
@@ -83,6 +84,7 @@ class Match:
             "player": int(reply.player),
             "done": self.done,
             "invalid": bool(reply.invalid),
+            "played": reply.played,
             "outcome": outcome,
             "score": self._score,
             "signals": self._signals(reply.signals) if self._moves else {},

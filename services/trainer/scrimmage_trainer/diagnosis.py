@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from scrimmage.results import EvaluationResult
-from scrimmage_trainer.episode import Trajectory, Turn
+from scrimmage_trainer.episode import Trajectory
 from scrimmage_trainer.rewards import is_tie
 
 WINDOW = 16
@@ -51,13 +51,13 @@ def diagnose_groups(game: str, groups: Sequence[Played]) -> Iterator[Diagnosis]:
             f"{len(groups)} groups of {game}. Such groups teach nothing. {cure_for_ties(tied)}",
         )
 
-    [(move, count)] = Counter(map(_said, turns)).most_common(1)
-    if count >= COLLAPSED_SHARE * len(turns) and 2 * sum(each.held for each in groups) < len(
-        groups
-    ):
+    moves = _moves(episodes)
+    [(move, count)] = Counter(moves).most_common(1)
+    mostly_lost = 2 * sum(each.held for each in groups) < len(groups)
+    if count >= COLLAPSED_SHARE * len(moves) and mostly_lost:
         yield Diagnosis(
             "collapse",
-            f"The model has collapsed onto one move: {move[:60]!r} was {count / len(turns):.0%} of "
+            f"The model has collapsed onto one move: {move[:60]!r} was {count / len(moves):.0%} of "
             f"its moves {lately}. Lower training.learning_rate, or raise warm_start.episodes or "
             "sampling.temperature.",
         )
@@ -90,7 +90,7 @@ def cure_for_ties(groups: Sequence[Played]) -> str:
         return f"{cure}. If they were valid earlier in the run, lower training.learning_rate."
     if 2 * sum(each.opponent_forfeited for each in episodes) > len(episodes):
         return "The opponent forfeits most games: set opponent to one that can play."
-    if all(len({tuple(each.ids) for each in group.episodes}) == 1 for group in groups):
+    if all(len({tuple(_moves([each])) for each in group.episodes}) == 1 for group in groups):
         return (
             "The model always plays the same moves: raise sampling.temperature, or lower "
             "training.learning_rate."
@@ -129,5 +129,13 @@ def diagnose_overfitting(
             )
 
 
-def _said(turn: Turn) -> str:
-    return (turn.move or turn.text or "").strip()
+def _moves(episodes: Sequence[Trajectory]) -> list[str]:
+    """As the game read them, since a model can wrap one move in ever new words.
+
+    Where it read too few to judge by, or doesn't say, the replies themselves are compared.
+    """
+    turns = [turn for each in episodes for turn in each.turns]
+    played = [turn.played for turn in turns if turn.played]
+    if 2 * len(played) >= len(episodes):
+        return played
+    return [(turn.move or turn.text or "").strip() for turn in turns]

@@ -28,6 +28,8 @@ class Turn:
     signals: dict[str, float]
     text: str | None = None
     """All that the reply said, where that is more than the move, as with a tool call."""
+    played: str | None = None
+    """What the game made of `move`, if it says."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,9 @@ class Player:
         move = chat.move_in(text)
         after = await table.move(move or "")
         invalid, more = after.invalid or move is None, None if text == move else text
-        turns.append(Turn(seen, context, reply, move or "", invalid, after.signals, more))
+        turns.append(
+            Turn(seen, context, reply, move or "", invalid, after.signals, more, after.played)
+        )
         return after
 
 

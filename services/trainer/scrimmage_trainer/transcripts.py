@@ -27,6 +27,7 @@ def transcribe(
             cut_off=turn.reply.cut_off,
             signals=turn.signals,
             reply=turn.text,
+            played=turn.played,
         )
         for turn in trajectory.turns
     ]

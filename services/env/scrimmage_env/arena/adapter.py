@@ -46,6 +46,7 @@ class ArenaGame(Game):
         done = self._table.step(move)
         reply = self._observe()
         reply.invalid = was_refused(self._env, mover)
+        reply.played = move if self.quirks.several_moves else last_bracketed(move)
         reply.signals = self.quirks.measure(self._env.state.game_state, move, reply.invalid)
         if done or has_forfeited(self._env, mover):
             self._finish(reply)

@@ -48,6 +48,11 @@ class GuessTheNumber(Game):
         if digits is None:
             return Reply("Reply [number].", invalid=True)
         guess = int(digits)
+        reply = self._judge(guess)
+        reply.played = f"[{guess}]"
+        return reply
+
+    def _judge(self, guess: int) -> Reply:
         if was_refused(self._env):
             if guess in self._env.guessed_numbers:
                 return Reply("Already guessed.", invalid=True, signals={"repeated": 1})

@@ -44,15 +44,17 @@ class TicTacToe(Game):
 
     def step(self, move: str) -> Reply:
         mover, worth = self._player, self._values()
-        digits = last_match(CELL, move)
-        if digits is None or (cell := str(int(digits))) not in worth:
-            complaint = "Reply [cell]." if digits is None else "Not free."
-            return Reply(f"{complaint} {self._free()}", invalid=True, player=mover)
+        if (digits := last_match(CELL, move)) is None:
+            return Reply(f"Reply [cell]. {self._free()}", invalid=True, player=mover)
+        cell = str(int(digits))
+        played = f"[{cell}]"
+        if cell not in worth:
+            return Reply(f"Not free. {self._free()}", invalid=True, player=mover, played=played)
         self._marked[mover] |= {cell}
         self._player = 1 - mover
         news = f"{self._briefing()}{MARKS[mover]}: {cell}."
         signals = {"blunder": float(worth[cell] < max(worth.values()))}
-        reply = Reply(f"{news} {self._free()}", signals=signals, player=self._player)
+        reply = Reply(f"{news} {self._free()}", signals=signals, player=self._player, played=played)
         if has_line(self._marked[mover]):
             reply.observation = f"{news} {MARKS[mover]} wins."
             reply.seats = [Seat(outcome="loss")] * 2

@@ -137,11 +137,14 @@ class Wordle(Game):
 
     def step(self, move: str) -> Reply:
         word = last_match(SPELLED_GUESS if self._spelled else GUESS, move) or ""
-        word = "".join(word.lower().split())
         # No word is this long, and TextArena would keep all of it in its log.
-        done, _ = self._env.step(f"[{word[:20]}]")
-        if was_refused(self._env):
-            return self._refusal(word)
+        word = "".join(word.lower().split())[:20]
+        done, _ = self._env.step(f"[{word}]")
+        reply = self._refusal(word) if was_refused(self._env) else self._feedback(word, done)
+        reply.played = f"[{word}]" if word else None
+        return reply
+
+    def _feedback(self, word: str, done: bool) -> Reply:
         signals = guess_signals(self._history)
         self._best = max(self._best, (signals["greens"] + signals["yellows"] / 2) / self._length)
         reply = Reply(" ".join(self._history[-1][1]), score=self._best, signals=signals)

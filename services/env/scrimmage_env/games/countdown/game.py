@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from scrimmage.env_wire import Split
 from scrimmage_env.game import Game, GameOptions, Reply, Unavailable, move_tool
-from scrimmage_env.games.countdown.answers import Malformed, read_answer
+from scrimmage_env.games.countdown.answers import MAX_CHARACTERS, Malformed, read_answer
 from scrimmage_env.games.countdown.problems import Difficulty, Recipe, make_problem
 from scrimmage_env.games.countdown.solver import solve
 from scrimmage_env.moves import last_match
@@ -87,7 +87,9 @@ class Countdown(Game):
         )
 
     def step(self, move: str) -> Reply:
-        reply = self._judge(last_match(ANSWER, move))
+        answer = last_match(ANSWER, move)
+        reply = self._judge(answer)
+        reply.played = "".join((answer or "").split())[:MAX_CHARACTERS] or None
         self._attempts_left -= 1
         if reply.outcome is None and not self._attempts_left:
             reply.outcome = "loss"

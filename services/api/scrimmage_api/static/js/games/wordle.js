@@ -2,8 +2,6 @@
 
 import { h } from "../lib/dom.js";
 
-// With the option `spelled`, a guess has spaces between its letters.
-const GUESS = /\[\s*([A-Za-z][A-Za-z\s]*)\]/g;
 const MARKS = { G: ["right", "right place"], Y: ["near", "wrong place"], X: ["absent", "absent"] };
 
 export const isWordle = (episode) => /^wordle(-v0|#|$)/i.test(episode.game);
@@ -17,7 +15,7 @@ export function wordleBoard(episode) {
       ?.at(-1)
       .split(" ");
     const said = turn.move.split(/<\/think>/i).at(-1);
-    const word = [...said.matchAll(GUESS)].at(-1)?.[1].replace(/\s/g, "");
+    const word = turn.played?.slice(1, -1);
     if (turn.invalid || !marks || word?.length !== marks.length) {
       return h(
         turn.invalid ? ".refused" : ".unmarked",
