@@ -13,7 +13,7 @@ def service(make_service):
     models = [
         {"id": MODEL, "sampler_url": "http://127.0.0.1:1"},
         {"id": OTHER_MODEL, "sampler_url": "http://127.0.0.1:1", "dedicated": True},
-        {"id": UNSERVED},
+        {"id": UNSERVED, "tool_calls": False},
     ]
     return make_service(models=models, gpus=4, trackers=["trackio"], trackio_spaces=["acme/runs"])
 
@@ -24,6 +24,7 @@ def service(make_service):
         (FULL, "training.lora", "colocate"),
         ({"model": UNSERVED, "vllm": {"mode": "server"}}, "vllm.mode", "no sampler"),
         ({"model": "acme/unlisted", **COLOCATE}, "model", "doesn't offer"),
+        ({"model": UNSERVED, "sampling": {"moves": "tool_calls"}}, "sampling.moves", "no tools"),
         ({"resources": {"gpus": 5}}, "resources.gpus", "has 4 GPUs"),
         ({"resources": {"cpu_processes": 2}}, "resources", "gpus: 0"),
         ({"reporting": {"report_to": ["wandb"]}}, "reporting.report_to", "trackio"),

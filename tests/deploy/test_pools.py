@@ -35,6 +35,12 @@ def test_each_kind_of_pool_reaches_the_service_and_the_sampler(monkeypatch):
         assert vllm_environment(options)["VLLM_SERVER_DEV_MODE"] == reloads
 
 
+def test_a_model_without_tools_is_marked_whatever_its_pool(monkeypatch):
+    models = [{"id": f"a/{pool}", "pool": pool, "toolCalls": False} for pool in ("none", "shared")]
+    settings = settings_of(render(models=[*models, {"id": "a/tools"}]), monkeypatch)
+    assert [offer.tool_calls for offer in settings.models] == [False, False, True]
+
+
 def test_a_service_needs_no_pool_at_all(monkeypatch):
     resources = render(models=[{"id": "a/b", "pool": "none"}])
     assert select(resources, "Deployment", "sampler") == []

@@ -6,6 +6,7 @@ image:
 
 models:
   - id: HuggingFaceTB/SmolLM2-135M-Instruct
+    toolCalls: false
 
 jobs:
   gpus: 0

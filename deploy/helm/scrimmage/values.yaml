@@ -25,6 +25,7 @@ image:
 #     sampler: {replicas: 2, maxModelLen: 16384}
 # `pool` is shared (the default), dedicated (one replica and one job at a time, which may train
 # full weights), or none (no sampler pods: each job colocates its own).
+# `toolCalls: false` marks a chat template without tools, so that jobs which need them are refused.
 models:
   - id: Qwen/Qwen3-1.7B
 

@@ -67,6 +67,8 @@ class ModelOffer(Entry):
     """The sampler's `--max-lora-rank`."""
     adapter_slots: int = Field(default=8, ge=1)
     """The sampler's `--max-loras`: how many adapters all running jobs may keep live together."""
+    tool_calls: bool = True
+    """Whether its chat template has tools. The API holds no tokenizer, so it has to be told."""
 
     @property
     def pool(self) -> Literal["shared", "dedicated", "none"]:

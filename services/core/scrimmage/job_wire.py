@@ -100,6 +100,8 @@ class ModelInfo(Message):
     adapter_slots: int
     pool: Literal["shared", "dedicated", "none"] = "shared"
     """Its running sampler: for many jobs, for one at a time (full weights too), or none."""
+    tool_calls: bool = True
+    """Whether a job may have it move by calling a tool."""
 
 
 class FieldProblem(Message):

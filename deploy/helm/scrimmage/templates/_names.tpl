@@ -95,7 +95,9 @@ scrimmage/pool: {{ (last .).name }}
 {{- end -}}
 {{- $offers := list -}}
 {{- range .Values.models -}}
-{{- $offers = append $offers (get $served .id | default (dict "id" .id)) -}}
+{{- $offer := get $served .id | default (dict "id" .id) -}}
+{{- if hasKey . "toolCalls" }}{{ $_ := set $offer "tool_calls" .toolCalls }}{{ end -}}
+{{- $offers = append $offers $offer -}}
 {{- end -}}
 {{ toJson $offers }}
 {{- end }}

@@ -52,6 +52,7 @@ def plan_stack(
             id=model,
             sampler_url=None if pool == "none" else f"http://127.0.0.1:{sampler_port}",
             dedicated=pool == "dedicated",
+            tool_calls=model != CPU_MODEL,
         )
         for model, sampler_port in zip(models, sampler_ports, strict=True)
     ]

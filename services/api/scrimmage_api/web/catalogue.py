@@ -25,6 +25,7 @@ async def list_models(service: TheService) -> Page[ModelInfo]:
             max_lora_rank=offer.max_lora_rank,
             adapter_slots=offer.adapter_slots,
             pool=offer.pool,
+            tool_calls=offer.tool_calls,
         )
         for number, offer in enumerate(service.settings.models)
     ]
