@@ -86,7 +86,8 @@ class EnvClient:
         return result
 
     def _flush(self) -> None:
-        batch, self._batch, self._characters = self._batch, [], 0
+        batch = [each for each in self._batch if not each[1].cancelled()]
+        self._batch, self._characters = [], 0
         if batch:
             task = asyncio.create_task(self._send(batch))
             self._sending.add(task)
