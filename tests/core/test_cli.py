@@ -4,7 +4,9 @@ import sys
 
 from scrimmage import events
 from scrimmage.cli import display
+from scrimmage.cli.score_table import score_tables
 from scrimmage.results import Result, Transcript, TurnText
+from tests.api.long_job import evaluation
 from tests.support import SCRIMMAGE
 
 
@@ -45,3 +47,11 @@ def test_model_text_stays_text_in_the_terminal():
         display.follow([events.Warned(code="c", message=move)])
         display.show_result(result)
     assert shown.get().count(r"[bold]x[/] \x1b[2J") == 2
+
+
+def test_a_comparison_is_held_out_only_if_it_is_for_both_players():
+    fresh = evaluation(0, "final")
+    taught = fresh.model_copy(update={"held_out": False})
+    with display.console.capture() as shown:
+        display.console.print(score_tables("wordle", [("a", taught), ("b", fresh)], []))
+    assert "not held out" in shown.get()

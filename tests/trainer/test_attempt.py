@@ -8,6 +8,7 @@ import pytest
 from scrimmage.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from scrimmage.results import Result
 from scrimmage.run_folder import RunFolder
+from scrimmage.seen_puzzles import SeenPuzzles
 from scrimmage.spec import JobSpec
 from scrimmage_trainer import __main__ as program
 from scrimmage_trainer.attempt import Attempt
@@ -81,14 +82,14 @@ def test_an_attempt_frozen_in_mid_write_cannot_finish_it(tmp_path, monkeypatch, 
     def write_then_freeze(snapshot, folder):
         real_write(snapshot, folder)
         monkeypatch.undo()
-        started(run, 2).deliver(adapter(1, b"new"), RESULT)
+        started(run, 2).deliver(adapter(1, b"new"), RESULT, SeenPuzzles())
 
     monkeypatch.setattr(Snapshot, "write", write_then_freeze)
     with pytest.raises(SupersededError):
         if write == "checkpoint":
             old.save_checkpoint(checkpoint(2))
         else:
-            old.deliver(adapter(9, b"old"), RESULT.model_copy(update={"steps": 9}))
+            old.deliver(adapter(9, b"old"), RESULT.model_copy(update={"steps": 9}), SeenPuzzles())
     assert latest_checkpoint(run).state.step == 1
     assert ((run.adapter / ADAPTER_WEIGHTS).read_bytes(), run.read_result()) == (b"new", RESULT)
 

@@ -1,6 +1,7 @@
 """`scrimmage eval`, and jobs of no steps."""
 
 import json
+import shutil
 from contextlib import ExitStack
 
 import pytest
@@ -48,12 +49,32 @@ def test_a_job_of_no_steps_scores_the_script_the_base_and_what_a_file_taught(tau
     assert not events_of(taught, "step")
 
 
-def test_a_file_may_give_puzzles_away_so_none_is_held_out(tmp_path, tiny_model, env_url, sampler):
-    sections = {"warm_start": {"episodes": 0}, "training": {"steps": 0}}
-    run = new_run(tmp_path, tiny_job(tiny_model, game="wordle", **sections))
-    run.warm_start_file.write_text(chat_of("Guess.", "[crane]"))
+@pytest.mark.parametrize(
+    ("game", "file", "held_out"),
+    [
+        ("wordle", False, True),
+        ("guess-the-number", False, True),
+        ({"id": "wordle", "options": {"secret": "train"}}, False, False),
+        ("wordle", True, False),
+    ],
+)
+def test_what_weights_have_seen_follows_them_from_job_to_job(
+    tmp_path, tiny_model, env_url, sampler, game, file, held_out
+):
+    def job(game, episodes):
+        brief = {"training": {"steps": 0}, "evaluation": {"episodes": 2}}
+        return tiny_job(tiny_model, game=game, warm_start={"episodes": episodes}, **brief)
+
+    run = new_run(tmp_path / "first", job(game, 2))
+    if file:
+        run.warm_start_file.write_text(chat_of("Guess.", "[crane]"))
     assert run_job(run, env_url, sampler) == 0
-    assert [each.held_out for each in run.read_result().evaluations] == [False, False]
+    assert run.read_result().evaluations[-1].held_out == (held_out and game == "wordle")
+    for name in ("second", "third"):
+        earlier, run = run, new_run(tmp_path / name, job("wordle", 0))
+        shutil.copytree(earlier.adapter, run.initial_adapter)
+        assert run_job(run, env_url, sampler) == 0
+        assert run.read_result().evaluations[-1].held_out == held_out
 
 
 async def test_a_chat_becomes_the_tokens_of_the_game_that_it_records(make_arena, tmp_path):
@@ -89,6 +110,15 @@ def test_a_run_scores_as_it_did_in_its_job(taught, env_url, sampler):
     found, result = json.loads(done.stdout), taught.read_result().model_dump(mode="json")
     assert found["scores"][1]["evaluation"] == result["evaluations"][-1]
     assert found["gain"] == result["gain"]["final_over_script"]
+
+
+@pytest.mark.slow
+def test_a_run_taught_by_a_file_is_held_out_on_no_game(taught, env_url, sampler):
+    flags = ("--game", "wordle", "--episodes", "2", *on(env_url, sampler), "--json")
+    done = run_command([*SCRIMMAGE, "eval", "script:random", taught.adapter, *flags])
+    assert done.returncode == 0, done.stderr
+    scores = json.loads(done.stdout)["scores"]
+    assert [each["evaluation"]["held_out"] for each in scores] == [True, False]
 
 
 def test_each_kind_of_player_is_told_apart(taught, tiny_model):

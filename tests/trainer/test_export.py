@@ -20,6 +20,7 @@ from scrimmage.model_card import model_card
 from scrimmage.processes import free_port
 from scrimmage.run_folder import RunFolder, StoredJob, new_job_id
 from scrimmage.run_source import delivered_run
+from scrimmage.seen_puzzles import SeenPuzzles
 from scrimmage.spec import JobSpec
 from scrimmage.text import printable
 from scrimmage_trainer.merge import merge
@@ -60,6 +61,7 @@ def run(base, tmp_path_factory):
         if "lora_B" in name:
             torch.nn.init.normal_(weight, std=0.01)
     model.save_pretrained(run.adapter)
+    SeenPuzzles(games=["wordle"]).write(run.adapter)
     return run
 
 
@@ -69,6 +71,10 @@ def exported(run, tmp_path_factory):
     report = json.loads(scrimmage("export", run.path, "-o", folder, "--json"))
     assert report["largest_gap"] < 1e-4
     return folder
+
+
+def test_an_export_remembers_which_puzzles_it_has_seen(exported):
+    assert SeenPuzzles.read(exported).covers("wordle")
 
 
 def scrimmage(*arguments):

@@ -19,6 +19,7 @@ from scrimmage.processes import module_command, require_extra
 from scrimmage.results import EvaluationResult, Gain, Stored
 from scrimmage.run_folder import RunFolder, StoredJob, new_job_id
 from scrimmage.scorecards import SCORECARDS, SCORECARDS_FILE, Scorecard, gain
+from scrimmage.seen_puzzles import SeenPuzzles
 from scrimmage.spec import JobSpec
 from scrimmage.spec.games import BASE
 
@@ -106,6 +107,7 @@ def _score(
         run.initial_adapter.mkdir(parents=True)
         for name in (ADAPTER_CONFIG, ADAPTER_WEIGHTS):
             shutil.copy(contestant.adapter / name, run.initial_adapter)
+        SeenPuzzles.read(contestant.adapter).write(run.initial_adapter)
     where = (services.env_url, services.sampler_url, services.adapters_dir)
     with local_run(spec, run, *where) as events:
         finished = follow(events)

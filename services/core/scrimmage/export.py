@@ -9,6 +9,7 @@ from scrimmage.model_card import model_card
 from scrimmage.new_output import new_output
 from scrimmage.processes import module_command, require_extra
 from scrimmage.run_folder import RunFolder
+from scrimmage.seen_puzzles import SeenPuzzles
 
 
 def export_model(
@@ -26,6 +27,7 @@ def export_model(
         )
         report = ask_child("export", command, MergeReport)
         (staged / "README.md").write_text(model_card(job, result, report), encoding="utf-8")
+        SeenPuzzles.read(run.model if run.model.is_dir() else run.adapter).write(staged)
         # safetensors writes for its owner alone, and a server often runs as someone else.
         for weights in staged.glob("*.safetensors"):
             shutil.copymode(staged / "README.md", weights)

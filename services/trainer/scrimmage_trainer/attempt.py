@@ -13,6 +13,7 @@ from pathlib import Path
 from scrimmage.events import Checkpointed, Event, Progress, Warned
 from scrimmage.results import Result, Transcript
 from scrimmage.run_folder import RunFolder, write_atomically
+from scrimmage.seen_puzzles import SEEN_PUZZLES_FILE, SeenPuzzles
 from scrimmage_trainer.checkpoint import Checkpoint, delete_checkpoints_before
 from scrimmage_trainer.errors import StopRequestedError, SupersededError
 from scrimmage_trainer.snapshot import Snapshot, write_durably
@@ -107,10 +108,11 @@ class Attempt:
         delete_checkpoints_before(self.run, destination)
         self.emit(Checkpointed(step=checkpoint.state.step))
 
-    def deliver(self, best: Snapshot, result: Result) -> None:
+    def deliver(self, best: Snapshot, result: Result, seen: SeenPuzzles) -> None:
         destination = self.run.adapter if best.is_adapter else self.run.model
         with self._staging() as staged:
             best.write(staged / "best")
+            write_durably(staged / "best", {SEEN_PUZZLES_FILE: seen.as_json()})
             write_durably(staged, {"result.json": f"{result.model_dump_json(indent=2)}\n".encode()})
             if destination.exists():  # an earlier attempt died between the two renames below
                 destination.rename(staged / "replaced")

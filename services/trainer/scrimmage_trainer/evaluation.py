@@ -96,8 +96,6 @@ def _summary(arena: Arena, stage: Stage, step: int, scored: list[Scored]) -> Eva
     rewards = [reward(each, arena.spec.rewards) for each in games]
     puzzles = {(s.pairing.game, s.trajectory.puzzle) for s in scored if s.trajectory.puzzle}
     opponents = sorted({each.pairing.opponent.name for each in scored if each.pairing.opponent})
-    # The same game under other options may train on the puzzles that this one holds out.
-    ids = {arena.games[each.pairing.game].id for each in scored}
     return EvaluationResult(
         stage=stage,
         step=step,
@@ -109,7 +107,7 @@ def _summary(arena: Arena, stage: Stage, step: int, scored: list[Scored]) -> Eva
         mean_reward=fmean(rewards),
         temperature=arena.spec.evaluation_temperature,
         distinct_puzzles=len(puzzles) or None,
-        held_out=all(game.held_out for game in arena.games.values() if game.id in ids),
+        held_out=all(arena.games[each.pairing.game].held_out for each in scored),
         reward_error=stdev(rewards) / sqrt(len(rewards)) if len(rewards) > 1 else None,
         opponent=", ".join(opponents) or None,
         opponent_forfeit_rate=fmean(each.opponent_forfeited for each in games),

@@ -2,10 +2,13 @@
 
 import logging
 from concurrent.futures import Future
+from pathlib import Path
 
 from scrimmage.events import Evaluated
-from scrimmage.results import Stage, Transcript
+from scrimmage.results import EvaluationResult, Stage, Transcript
+from scrimmage.run_folder import RunFolder
 from scrimmage.scorecards import Scorecard
+from scrimmage.seen_puzzles import SeenPuzzles
 from scrimmage_trainer.arena import Arena
 from scrimmage_trainer.attempt import Attempt
 from scrimmage_trainer.background import Background
@@ -44,6 +47,7 @@ class Evaluator:
         self.snapshots: dict[int, Snapshot] = {}
         """The best so far, and those that are owed an evaluation."""
         self.sample: Transcript | None = None
+        self.seen = _seen_puzzles(arena, attempt.run)
 
     @property
     def steps_in_use(self) -> set[int]:
@@ -70,9 +74,7 @@ class Evaluator:
         while self._running and (wait or self._running[0].done()):
             scorecard, transcripts = self._background.wait(self._running[0])
             del self._running[0], self._state.owed[0]
-            if self._attempt.run.warm_start_file.exists():  # its chats may show any puzzle
-                for each in (scorecard.summary, *scorecard.summary.by_game.values()):
-                    each.held_out = False
+            self._allow_for_seen_puzzles(scorecard.summary)
             self._state.scorecards.append(scorecard)
             self.sample = transcripts[0]
             self._attempt.save_transcripts(transcripts)
@@ -83,6 +85,12 @@ class Evaluator:
                     self._attempt.warn(*found)
         wanted = {self._state.best_step, *self.steps_in_use}
         self.snapshots = {step: each for step, each in self.snapshots.items() if step in wanted}
+
+    def _allow_for_seen_puzzles(self, summary: EvaluationResult) -> None:
+        unseen = {name: not self.seen.covers(game.id) for name, game in self._arena.games.items()}
+        summary.held_out &= all(unseen.values())
+        for name, part in summary.by_game.items():
+            part.held_out &= unseen[name]
 
     def _launch(self, stage: Stage, step: int) -> None:
         spec = self._arena.spec
@@ -98,3 +106,15 @@ class Evaluator:
         report(0)
         work = evaluate(self._arena, player, stage, step, report)
         self._running.append(self._background.start(work))
+
+
+def _seen_puzzles(arena: Arena, run: RunFolder) -> SeenPuzzles:
+    """By this job, and by the weights that it starts from."""
+    spec = arena.spec
+    trained_on = arena.games.values() if spec.training.steps or spec.warm_start.episodes else ()
+    # By id, as the same game under other options may hold out the puzzles that this one plays.
+    own = SeenPuzzles(
+        games=tuple(game.id for game in trained_on if not game.held_out),
+        any_game=run.warm_start_file.exists(),
+    )
+    return own | SeenPuzzles.read(Path(spec.model)) | SeenPuzzles.read(run.initial_adapter)

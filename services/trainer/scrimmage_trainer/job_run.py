@@ -217,7 +217,7 @@ class JobRun:
             sample=evaluator.sample,
             versions={name: version(name) for name in libraries},
         )
-        self._attempt.deliver(best, result)
+        self._attempt.deliver(best, result, evaluator.seen)
 
     def _save_checkpoint(self) -> None:
         snapshots = self._pool | self._evaluator.snapshots | {self._state.step: self._current}

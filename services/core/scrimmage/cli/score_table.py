@@ -27,8 +27,8 @@ def _parts(game: str, scores: Scores, gains: Gains) -> Iterator[Text | Table]:
         yield from _parts(name, its_scores, its_gains)
     against = f" against {last.opponent}" if last.opponent else ""
     puzzles = f", {last.distinct_puzzles} distinct puzzles" if last.distinct_puzzles else ""
-    held_out = "held out from training" if last.held_out else "not held out from training"
-    heading = f"\n{last.episodes} test games of {game}{against}{puzzles}, {held_out}"
+    held_out = "held out" if all(each.held_out for _, each in scores) else "not held out"
+    heading = f"\n{last.episodes} test games of {game}{against}{puzzles}, {held_out} from training"
     yield Text(printable(heading), "bold")
     yield _table(scores, gains)
     for label, each in scores:

@@ -1,0 +1,44 @@
+"""Which test puzzles a set of weights may have been trained on.
+
+The record lies in the weights' own folder, so it follows them into later jobs and evaluations.
+"""
+
+from pathlib import Path
+from typing import Literal
+
+from scrimmage.errors import ScrimmageError
+from scrimmage.results import Stored
+
+SEEN_PUZZLES_FILE = "seen-puzzles.json"
+
+
+class SeenPuzzles(Stored):
+    format: Literal[1] = 1
+    games: tuple[str, ...] = ()
+    """The ids of games that were trained on with no puzzles held out."""
+    any_game: bool = False
+    """Whether a warm-start file was imitated. Its chats may show any puzzle."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "SeenPuzzles":
+        """Nothing is known against weights from elsewhere, which have no record."""
+        file = folder / SEEN_PUZZLES_FILE
+        if not file.is_file():
+            return cls()
+        try:
+            return cls.model_validate_json(file.read_bytes())
+        except ValueError:
+            raise ScrimmageError(f"{file} is damaged. Copy the weights again.") from None
+
+    def write(self, folder: Path) -> None:
+        (folder / SEEN_PUZZLES_FILE).write_bytes(self.as_json())
+
+    def as_json(self) -> bytes:
+        return f"{self.model_dump_json(indent=2)}\n".encode()
+
+    def covers(self, game_id: str) -> bool:
+        return self.any_game or game_id in self.games
+
+    def __or__(self, other: "SeenPuzzles") -> "SeenPuzzles":
+        games = tuple(sorted({*self.games, *other.games}))
+        return SeenPuzzles(games=games, any_game=self.any_game or other.any_game)
