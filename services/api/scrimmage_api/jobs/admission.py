@@ -24,9 +24,7 @@ def never_fits(spec: JobSpec, settings: Settings) -> list[Problem]:
         message = f"This service has {settings.gpus} GPUs for trainers. Ask for no more."
         problems.append(Problem("resources.gpus", message))
     if spec.sampling.moves == "tool_calls" and not offer.tool_calls:
-        message = (
-            "This model's chat template has no tools. Set it to text, or change model."
-        )
+        message = "This model's chat template has no tools. Set it to text, or change model."
         problems.append(Problem("sampling.moves", message))
     if spec.vllm.mode == "server":
         problems += _sampler_problems(spec, offer)
