@@ -100,7 +100,8 @@ def test_each_seat_gets_its_result(cells, outcomes, scores):
 
 def test_a_player_sees_their_own_prompt_and_nothing_of_a_hidden_move():
     seen = [position("IteratedRockPaperScissors-v0", [move]) for move in ("[rock]", "[paper]")]
-    assert seen[0] == seen[1]
+    # `played` only tells the caller what became of the action that it has just sent.
+    assert seen[0] == seen[1].model_copy(update={"played": "[rock]"})
     assert seen[0].player == 1
     assert "You are Player 1" in seen[0].observation
     assert "You are Player 0" not in seen[0].observation
