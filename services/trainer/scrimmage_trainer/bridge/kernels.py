@@ -1,9 +1,10 @@
 """A decoder layer's operations on frozen weights, with their gradients written out.
 
-Autograd would give the same values, through about three times as many passes over memory.
-Tensors hold a row for each token.
+Autograd would give the same values, through about three times as many passes over memory, and
+would keep more for the backward pass. Tensors hold a row for each token.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -14,13 +15,26 @@ from torch.nn.functional import linear, silu
 
 def project(rows: Tensor, *layers: Any) -> tuple[Tensor, ...]:
     """The outputs of PEFT LoRA layers that read the same rows."""
-    dtype = layers[0].base_layer.weight.dtype
-    down = torch.cat([each.lora_A["default"].weight * each.scaling["default"] for each in layers])
-    ups = [each.lora_B["default"].weight.to(dtype) for each in layers]
-    bases = [each.base_layer for each in layers]
-    frozen = [*(each.weight for each in bases), *(each.bias for each in bases)]
-    outputs: tuple[Tensor, ...] = _Project.apply(rows.to(dtype), down.to(dtype), *ups, *frozen)
+    weights = _weights_of(layers)
+    outputs: tuple[Tensor, ...] = _Project.apply(rows.to(weights[0].dtype), *weights)
     return outputs
+
+
+def project_normalised(rows: Tensor, norm: Any, *layers: Any) -> tuple[Tensor, ...]:
+    """`project(normalise(rows, norm), *layers)`, without keeping the normalised rows."""
+    weights = _weights_of(layers)
+    if not rows.dtype == weights[0].dtype == torch.float32:
+        return project(normalise(rows, norm), *layers)
+    outputs: tuple[Tensor, ...] = _ProjectNormalised.apply(
+        rows, norm.weight, norm.variance_epsilon, *weights
+    )
+    return outputs
+
+
+def project_gated(gate: Tensor, up: Tensor, layer: Any) -> Tensor:
+    """The layer's output for `silu(gate) * up`, which is wide, and so is never kept."""
+    output: Tensor = _ProjectGated.apply(gate, up, *_weights_of([layer]))[0]
+    return output
 
 
 def normalise(rows: Tensor, norm: Any) -> Tensor:
@@ -37,57 +51,119 @@ def rotate(heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     return rotated
 
 
-def gated(gate: Tensor, up: Tensor) -> Tensor:
-    """silu(gate) * up"""
-    product: Tensor = _Gated.apply(gate, up)
-    return product
+def _weights_of(layers: Sequence[Any]) -> list[Tensor]:
+    """LoRA's down matrices as one, then each layer's up matrix, each weight and each bias."""
+    dtype = layers[0].base_layer.weight.dtype
+    down = torch.cat([each.lora_A["default"].weight * each.scaling["default"] for each in layers])
+    ups = [each.lora_B["default"].weight.to(dtype) for each in layers]
+    bases = [each.base_layer for each in layers]
+    return [down.to(dtype), *ups, *(each.weight for each in bases), *(each.bias for each in bases)]
+
+
+def _forward(
+    ctx: Any, rows: Tensor, weights: Sequence[Tensor], *kept: Tensor
+) -> tuple[Tensor, ...]:
+    down, *others = weights
+    count = len(others) // 3
+    ups, bases, biases = others[:count], others[count:-count], others[-count:]
+    narrow = rows @ down.t()
+    ctx.save_for_backward(down, narrow, *ups, *bases, *kept)
+    return tuple(
+        linear(rows, base, bias).addmm_(part, up.t())
+        for part, up, base, bias in zip(narrow.chunk(count, dim=1), ups, bases, biases, strict=True)
+    )
+
+
+class _Backward:
+    """What the projections' gradients have in common."""
+
+    def __init__(self, ctx: Any, gradients: Sequence[Tensor]) -> None:
+        self._down, narrow, *others = ctx.saved_tensors
+        self._gradients, count = gradients, len(gradients)
+        ups, self._bases, self.kept = others[:count], others[count : 2 * count], others[2 * count :]
+        parts = narrow.chunk(count, dim=1)
+        of_ups = [(part.t() @ each).t() for part, each in zip(parts, gradients, strict=True)]
+        self.of_others: list[Tensor | None] = [*of_ups, *[None] * (2 * count)]
+        self.of_narrow = torch.cat([g @ up for g, up in zip(gradients, ups, strict=True)], dim=1)
+
+    def of_rows(self) -> Tensor:
+        total: Tensor = self.of_narrow @ self._down
+        for each, base in zip(self._gradients, self._bases, strict=True):
+            total.addmm_(each, base)
+        return total
 
 
 class _Project(Function):
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, down: Tensor, *others: Tensor) -> tuple[Tensor, ...]:
-        count = len(others) // 3
-        ups, weights, biases = others[:count], others[count:-count], others[-count:]
-        narrow = rows @ down.t()
-        ctx.save_for_backward(rows, down, narrow, *ups, *weights)
-        return tuple(
-            linear(rows, weight, bias).addmm_(part, up.t())
-            for part, up, weight, bias in zip(
-                narrow.chunk(count, dim=1), ups, weights, biases, strict=True
-            )
-        )
+    def forward(ctx: Any, rows: Tensor, *weights: Tensor) -> tuple[Tensor, ...]:
+        return _forward(ctx, rows, weights, rows)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        rows, down, narrow, *others = ctx.saved_tensors
-        count = len(gradients)
-        ups, weights = others[:count], others[count:]
-        parts = narrow.chunk(count, dim=1)
-        of_ups = [(part.t() @ each).t() for part, each in zip(parts, gradients, strict=True)]
-        of_narrow = torch.cat([each @ up for each, up in zip(gradients, ups, strict=True)], dim=1)
+        back = _Backward(ctx, gradients)
+        (rows,) = back.kept
+        of_rows = back.of_rows() if ctx.needs_input_grad[0] else None
+        return of_rows, back.of_narrow.t() @ rows, *back.of_others
+
+
+class _ProjectNormalised(Function):
+    @staticmethod
+    def forward(
+        ctx: Any, rows: Tensor, weight: Tensor, epsilon: float, *weights: Tensor
+    ) -> tuple[Tensor, ...]:
+        scale = _scale_of(rows, epsilon)
+        return _forward(ctx, (rows * scale).mul_(weight), weights, rows, weight, scale)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        back = _Backward(ctx, gradients)
+        rows, weight, scale = back.kept
+        of_down = ((back.of_narrow * scale).t() @ rows).mul_(weight)
         of_rows = None
         if ctx.needs_input_grad[0]:
-            of_rows = of_narrow @ down
-            for each, weight in zip(gradients, weights, strict=True):
-                of_rows.addmm_(each, weight)
-        return of_rows, of_narrow.t() @ rows, *of_ups, *[None] * (2 * count)
+            of_rows = _through_norm(back.of_rows().mul_(weight), rows, scale)
+        return of_rows, None, None, of_down, *back.of_others
+
+
+class _ProjectGated(Function):
+    @staticmethod
+    def forward(ctx: Any, gate: Tensor, up: Tensor, *weights: Tensor) -> tuple[Tensor, ...]:
+        return _forward(ctx, silu(gate).mul_(up), weights, gate, up)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        back = _Backward(ctx, gradients)
+        gate, up = back.kept
+        opened = silu(gate)
+        of_down = back.of_narrow.t() @ (opened * up)
+        of_product = back.of_rows()
+        of_up, of_gate = opened.mul_(of_product), of_product.mul_(up)
+        torch.ops.aten.silu_backward.grad_input(of_gate, gate, grad_input=of_gate)
+        return of_gate, of_up, of_down, *back.of_others
 
 
 class _Normalise(Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, epsilon: float) -> Tensor:
-        length = torch.linalg.vector_norm(rows, dim=-1, keepdim=True)
-        scale = length.square_().div_(len(weight)).add_(epsilon).rsqrt_()
+        scale = _scale_of(rows, epsilon)
         ctx.save_for_backward(rows, weight, scale)
-        normalised: Tensor = (rows * scale).mul_(weight)
-        return normalised
+        return (rows * scale).mul_(weight)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         rows, weight, scale = ctx.saved_tensors
-        weighted = (gradient * weight).mul_(scale)
-        along = torch.linalg.vecdot(weighted, rows)[..., None] * scale.square()
-        return weighted.addcmul_(rows, along, value=-1 / len(weight)), None, None
+        return _through_norm(gradient * weight, rows, scale), None, None
+
+
+def _scale_of(rows: Tensor, epsilon: float) -> Tensor:
+    length: Tensor = torch.linalg.vector_norm(rows, dim=-1, keepdim=True)
+    return length.square_().div_(rows.shape[-1]).add_(epsilon).rsqrt_()
+
+
+def _through_norm(gradient: Tensor, rows: Tensor, scale: Tensor) -> Tensor:
+    """From the gradient of `rows * scale`, which it overwrites, to that of `rows`."""
+    along = torch.linalg.vecdot(gradient.mul_(scale), rows)[..., None] * scale.square()
+    return gradient.addcmul_(rows, along, value=-1 / rows.shape[-1])
 
 
 class _Rotate(Function):
@@ -108,17 +184,3 @@ def _turn(heads: Tensor, cos: Tensor, sin: Tensor, direction: int) -> Tensor:
     turned[..., :half].addcmul_(heads[..., half:], sin[..., :half], value=-direction)
     turned[..., half:].addcmul_(heads[..., :half], sin[..., half:], value=direction)
     return turned
-
-
-class _Gated(Function):
-    @staticmethod
-    def forward(ctx: Any, gate: Tensor, up: Tensor) -> Tensor:
-        ctx.save_for_backward(gate, up)
-        return silu(gate).mul_(up)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        gate, up = ctx.saved_tensors
-        of_gate = gradient * up
-        torch.ops.aten.silu_backward.grad_input(of_gate, gate, grad_input=of_gate)
-        return of_gate, silu(gate).mul_(gradient)

@@ -7,7 +7,13 @@ from peft.tuners import lora
 from torch import Tensor, nn
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
-from scrimmage_trainer.bridge.kernels import gated, normalise, project, rotate
+from scrimmage_trainer.bridge.kernels import (
+    normalise,
+    project,
+    project_gated,
+    project_normalised,
+    rotate,
+)
 
 LLAMA_FAMILY = ("llama", "mistral", "qwen2", "qwen3")
 
@@ -34,7 +40,7 @@ def _linear(layer: Any, inputs: Tensor) -> Tensor:
 
 def _decoder(layer: Any, is_last: bool, hidden: Tensor, **kwargs: Any) -> Tensor:
     rows = hidden.squeeze(0)
-    attended = _attend(layer.self_attn, normalise(rows, layer.input_layernorm), **kwargs)
+    attended = _attend(layer, rows, **kwargs)
     if is_last:  # nothing reads what it gives at the other positions
         trained = kwargs["trained_positions"]
         return hidden.index_copy(1, trained, _finish(layer, rows[trained], attended[trained]))
@@ -42,16 +48,17 @@ def _decoder(layer: Any, is_last: bool, hidden: Tensor, **kwargs: Any) -> Tensor
 
 
 def _attend(
-    attention: Any,
+    layer: Any,
     rows: Tensor,
     position_embeddings: tuple[Tensor, Tensor],
     attention_mask: None = None,
     **kwargs: Any,
 ) -> Tensor:
-    config = attention.config
+    attention = layer.self_attn
+    config, linears = attention.config, (attention.q_proj, attention.k_proj, attention.v_proj)
     query, key, value = (
         each.unflatten(1, (-1, attention.head_dim))
-        for each in project(rows, attention.q_proj, attention.k_proj, attention.v_proj)
+        for each in project_normalised(rows, layer.input_layernorm, *linears)
     )
     if config.model_type == "qwen3":
         query, key = normalise(query, attention.q_norm), normalise(key, attention.k_norm)
@@ -73,6 +80,6 @@ def _attend(
 def _finish(layer: Any, rows: Tensor, attended: Tensor) -> Tensor:
     mlp = layer.mlp
     rows = project(attended, layer.self_attn.o_proj)[0].add_(rows)
-    gate, up = project(normalise(rows, layer.post_attention_layernorm), mlp.gate_proj, mlp.up_proj)
+    gate, up = project_normalised(rows, layer.post_attention_layernorm, mlp.gate_proj, mlp.up_proj)
     # Not in place: FSDP warns of a layer that returns a view.
-    return project(gated(gate, up), mlp.down_proj)[0] + rows[None]
+    return project_gated(gate, up, mlp.down_proj) + rows[None]
