@@ -24,6 +24,11 @@ def test_a_bom_crlf_and_blank_rows_change_nothing(tmp_path, form):
     assert read(tmp_path, form.format(GOOD).encode()) == [[("Guess\u2028é", "[3]")]] * 2
 
 
+def test_roles_may_be_in_any_case(tmp_path):
+    chat = row(("User", "Guess."), ("ASSISTANT", "[3]"))
+    assert read(tmp_path, chat.encode()) == [[("Guess.", "[3]")]]
+
+
 def test_all_that_precedes_a_move_is_one_observation(tmp_path):
     chat = row(("system", "Be brief."), ("user", "Guess."), ("assistant", "[3]"))
     assert read(tmp_path, chat.encode()) == [[("Be brief.\n\nGuess.", "[3]")]]

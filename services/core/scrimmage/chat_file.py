@@ -1,11 +1,12 @@
 """Read a JSON Lines file of chat episodes, for the warm start to imitate."""
 
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from scrimmage.errors import ScrimmageError
+from scrimmage.spec.section import fold_case
 
 EXAMPLE = (
     '{"messages": [{"role": "user", "content": "..."}, {"role": "assistant", "content": "..."}]}'
@@ -18,7 +19,7 @@ class Exchange(NamedTuple):
 
 
 class _Message(BaseModel):
-    role: Literal["system", "user", "assistant", "tool"]
+    role: Annotated[Literal["system", "user", "assistant", "tool"], BeforeValidator(fold_case)]
     content: str
 
 
