@@ -22,11 +22,10 @@ def project(rows: Tensor, *layers: Any) -> tuple[Tensor, ...]:
 
 def project_normalised(rows: Tensor, norm: Any, *layers: Any) -> tuple[Tensor, ...]:
     """`project(normalise(rows, norm), *layers)`, without keeping the normalised rows."""
-    weights = _weights_of(layers)
-    if not rows.dtype == weights[0].dtype == torch.float32:
+    if not rows.dtype == layers[0].base_layer.weight.dtype == torch.float32:
         return project(normalise(rows, norm), *layers)
     outputs: tuple[Tensor, ...] = _ProjectNormalised.apply(
-        rows, norm.weight, norm.variance_epsilon, *weights
+        rows, norm.weight, norm.variance_epsilon, *_weights_of(layers)
     )
     return outputs
 
