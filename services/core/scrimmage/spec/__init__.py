@@ -10,9 +10,10 @@ from scrimmage.spec.job import (
     describe_error,
 )
 from scrimmage.spec.loss import Advantage, Loss
-from scrimmage.spec.play import Evaluation, Sampling, WarmStart
+from scrimmage.spec.play import Evaluation, Sampling
 from scrimmage.spec.section import Section
 from scrimmage.spec.training import MAX_LORA_RANK, Lora, Resources, Training, Vllm
+from scrimmage.spec.warm_start import WarmStart
 
 __all__ = [
     "BUILT_IN_REWARDS",

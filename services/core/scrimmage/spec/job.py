@@ -24,9 +24,10 @@ from scrimmage.spec.games import DATASET, POOL, GameSpec, Opponent, WeightedGame
 from scrimmage.spec.grader import Grader, default_grader
 from scrimmage.spec.inputs import with_paths_from
 from scrimmage.spec.labels import Labels
-from scrimmage.spec.play import Evaluation, Sampling, WarmStart
+from scrimmage.spec.play import Evaluation, Sampling
 from scrimmage.spec.section import Section, added_field, fold_case, refuse_bool
 from scrimmage.spec.training import Reporting, Resources, Training, Vllm
+from scrimmage.spec.warm_start import WarmStart
 from scrimmage.spec.weights import WeightsName
 
 DEFAULT_MODEL = "Qwen/Qwen3-1.7B"

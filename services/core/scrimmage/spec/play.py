@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from scrimmage.spec.games import POOL, SELF, Name, OpponentName
-from scrimmage.spec.section import FileName, Section, added_field, fold_case
+from scrimmage.spec.section import Section, added_field, fold_case
+from scrimmage.spec.warm_start import WarmStart as WarmStart
 
 SWITCH = re.compile(r"(?:add|clear|enable|keep|preserve|use)_|.*thinking$")
 """The names of template variables that are on or off."""
@@ -16,21 +17,6 @@ SWITCH_WORDS = dict.fromkeys(("no", "off", "false"), False) | dict.fromkeys(
 )
 
 StopString = Annotated[str, Field(min_length=1, max_length=100)]
-
-
-class WarmStart(Section):
-    episodes: int = Field(default=0, ge=0, le=100_000)
-    """Scripted games to imitate before RL. 0 turns the warm start off."""
-    script: str | None = Field(default=None, max_length=100)
-    """Which of the game's scripted players to imitate. Defaults to its first."""
-    epochs: int = Field(default=1, ge=1, le=100)
-    """Passes over those games."""
-    batch_size: int = Field(default=8, ge=1, le=4096)
-    """Games in each update."""
-    learning_rate: float = Field(default=3e-4, gt=0, le=1)
-    """The peak learning rate of the warm start."""
-    file: FileName | None = added_field(None)
-    """Chats to imitate too, as JSON Lines: a path from the job file, or an upload's id."""
 
 
 class Sampling(Section):
