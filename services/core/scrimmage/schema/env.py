@@ -4,12 +4,21 @@ import json
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, FailFast, Field, JsonValue, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    FailFast,
+    Field,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
 
 from scrimmage.text import without_thinking
 
 Split = Literal["train", "eval", "test"]
 Outcome = Literal["win", "loss", "draw", "forfeit"]
+Checked = Literal["unchecked", "played", "verified"]
 
 CALLER_HEADER = "Scrimmage-Caller"
 """Any name. The env shares its time equally between names."""
@@ -45,6 +54,8 @@ class Moves(Wire):
 class Seat(Wire):
     outcome: Outcome | None = None
     score: float = 0.0
+    role: str | None = Field(default=None, exclude_if=lambda role: role is None)
+    """The part that the game dealt this player. It may be secret, so it is given only once done."""
 
 
 class Position(Wire):
@@ -57,6 +68,8 @@ class Position(Wire):
     player: int = 0
     """Who moves next."""
     done: bool = False
+    truncated: bool = Field(default=False, exclude_if=lambda truncated: not truncated)
+    """Whether the env's limit on moves ended the episode, and not the game's own rules."""
     invalid: bool = False
     """Whether the game refused the last action."""
     played: str | None = None
@@ -68,7 +81,7 @@ class Position(Wire):
     signals: dict[str, float] = {}
     """The game's own measures of the last action."""
     seats: list[Seat] | None = None
-    """Each player's outcome and score, in a game for two."""
+    """Each player's outcome and score, in a game for two or more."""
     scripted_move: str | None = None
     puzzle: str | None = None
     """Once done: a digest that two episodes share if they are the same puzzle."""
@@ -128,6 +141,9 @@ class GameInfo(Wire):
     id: str
     description: str = ""
     players: int = 1
+    """How many play, under the given options."""
+    player_counts: list[int] = []
+    """The values of the option `players`. Empty where the count is fixed."""
     available: bool = True
     reason: str | None = None
     """Why the game isn't available."""
@@ -135,13 +151,15 @@ class GameInfo(Wire):
     """A JSON Schema for the game's options."""
     signals: list[str] = []
     scripts: list[str] = []
-    """Scripted players. The first is the warm start's default."""
+    """Scripted players."""
+    default_script: str | None = None
+    """The warm start's teacher and the evaluation's opponent. Left out, it is the first script."""
     move_tool: dict[str, Any] | None = None
     """The move as a function-calling tool."""
     held_out: bool = False
     """Whether the splits share no puzzle, at the default options."""
     chat: bool = False
-    """Whether a player's whole message, less any `<think>` text, may be shown to the other."""
+    """Whether a player's whole message, less any `<think>` text, may be shown to others."""
     tools: list[dict[str, Any]] = []
     """Function-calling schemas. A game that has some takes a `ToolCall` as its move."""
     stateful: bool = False
@@ -152,6 +170,25 @@ class GameInfo(Wire):
     """How many different puzzles each split has, where that is known."""
     split_rule: str | None = None
     """For a dataset: a digest that two datasets share if they split their prompts alike."""
+    revision: int | None = None
+    """Goes up whenever a release changes the game's rules, texts or rewards."""
+    checked: Checked | None = None
+    """`played` to its end with legal moves, or also `verified` against an independent judge."""
+    random_score: float | None = None
+    """A seat's mean score when every player makes random legal moves."""
+    random_win_rate: float | None = None
+    longest: int | None = None
+    """The most turns that one seat took in those random games."""
+    corrections: list[str] = []
+    """The faults of the original game that are corrected here."""
+    unsound: str | None = None
+    """Why the game's rewards can't be trusted."""
+
+    @model_validator(mode="after")
+    def _first_script_by_default(self) -> Self:
+        if "default_script" not in self.model_fields_set:
+            self.default_script = next(iter(self.scripts), None)
+        return self
 
 
 class GameList(Wire):
