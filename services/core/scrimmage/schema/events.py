@@ -4,9 +4,9 @@ import time
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, JsonValue, TypeAdapter
 
-from scrimmage.schema.results import EvaluationResult, Stored
+from scrimmage.schema.results import EpisodeStopReason, EvaluationResult, Stored
 
 
 class BaseEvent(Stored):
@@ -53,7 +53,7 @@ class Totals(Stored):
 
 
 class GameStep(Stored):
-    """One game's part of a step."""
+    """One game's part of a step, or one role's."""
 
     episodes: int
     reward: float
@@ -63,7 +63,10 @@ class GameStep(Stored):
 
 
 class Step(BaseEvent):
-    """Rates and means are over all episodes played for the step, tied groups included."""
+    """Rates and means are over all episodes played for the step, tied groups included.
+
+    Where every seat is trained, they are over each seat that moved.
+    """
 
     type: Literal["step"] = "step"
     step: int
@@ -96,6 +99,31 @@ class Step(BaseEvent):
     """This step's episodes whose grader failed. They are in none of its figures."""
     kl: float | None = Field(default=None, exclude_if=lambda kl: kl is None)
     """With `training.loss.kl`: the divergence from the weights that RL started from, per token."""
+    stage: int | None = Field(default=None, exclude_if=lambda stage: stage is None)
+    """With a curriculum: the stage of all this step's groups, from 0. `game` is the last."""
+    stop_reasons: dict[EpisodeStopReason, float] = Field(default={}, exclude_if=lambda v: not v)
+    """The share of episodes that ended for each reason that occurred."""
+    by_role: dict[str, GameStep] = Field(default={}, exclude_if=lambda v: not v)
+    """Where every seat is trained: each role's part, or `seat 0` and so on if there are none."""
+
+
+StageEnd = Literal["win_rate", "steps", "tied_groups"]
+
+
+class StageBegan(BaseEvent):
+    """Only a job with a curriculum has these."""
+
+    type: Literal["stage"] = "stage"
+    stage: int
+    """From 0."""
+    stages: int
+    """How many there are, with `game` as the last."""
+    step: int
+    """The steps taken before it."""
+    options: dict[str, JsonValue]
+    """All of the game's options in this stage."""
+    reason: StageEnd | None = None
+    """What ended the stage before. None for the stage that the job begins with."""
 
 
 class Evaluated(BaseEvent):
@@ -123,7 +151,7 @@ class Finished(BaseEvent):
 
 
 Event = Annotated[
-    Started | Progress | Step | Evaluated | Checkpointed | Warned | Finished,
+    Started | Progress | Step | StageBegan | Evaluated | Checkpointed | Warned | Finished,
     Field(discriminator="type"),
 ]
 EVENT: TypeAdapter[Event] = TypeAdapter(Event)

@@ -8,6 +8,10 @@ from scrimmage.schema.env import Outcome, Split
 
 Stage = Literal["script", "base", "warm_start", "train", "final"]
 StopReason = Literal["completed", "solved", "converged", "no_improvement"]
+EpisodeStopReason = Literal[
+    "game_over", "invalid_moves", "turn_limit", "token_limit", "move_limit", "opponent_forfeit"
+]
+"""Why an episode ended for one seat. `move_limit` is the env's, and the other limits the job's."""
 Interval = tuple[float, float]
 
 MEAN_RATING = 1000.0
@@ -36,7 +40,7 @@ class EvaluationResult(Stored):
     reward_error: float | None = None
     """The standard error of `mean_reward`. None for a single episode."""
     opponent: str | None = None
-    """In a game for two: `base`, or a scripted player's name."""
+    """Who filled the other seats: `base`, or a scripted player's name."""
     opponent_forfeit_rate: float = 0.0
     """The share of episodes that the opponent forfeited. They aren't in `win_rate`."""
     draw_rate: float = 0.0
@@ -44,6 +48,8 @@ class EvaluationResult(Stored):
     """In a mixture, each game's part."""
     unscored: int = Field(default=0, exclude_if=lambda count: not count)
     """Episodes whose grader failed. They are in none of the other figures."""
+    stop_reasons: dict[EpisodeStopReason, float] = Field(default={}, exclude_if=lambda v: not v)
+    """The share of episodes that ended for each reason that occurred."""
 
 
 class Difference(Stored):
@@ -137,10 +143,18 @@ class Transcript(Stored):
     seat: int = 0
     """The model's. `turns`, `outcome` and `score` are this seat's."""
     opponent: str | None = None
-    """In a game for two: `self`, `base`, `step N` (from the pool) or a scripted player's name."""
+    """Who filled the other seats: `self`, `base`, `step N` (from the pool) or a script's name."""
     opponent_forfeited: bool = False
     player: str | None = Field(default=None, exclude_if=lambda player: player is None)
     """In an evaluation job, whose side this is. `opponent` may then be any other player."""
+    stop_reason: EpisodeStopReason | None = None
+    """None in the first release's transcripts."""
+    role: str | None = Field(default=None, exclude_if=lambda role: role is None)
+    """This seat's, in a game that deals roles and was played to its end."""
+    episode: int | None = Field(default=None, exclude_if=lambda episode: episode is None)
+    """Where every seat is trained: which of the group's episodes this is one seat of."""
+    curriculum_stage: int | None = Field(default=None, exclude_if=lambda stage: stage is None)
+    """For a rollout of a job with a curriculum, from 0."""
 
 
 class Input(Stored):
@@ -167,6 +181,8 @@ class Result(Stored):
     sample: Transcript | None = None
     """One test game played by the delivered adapter."""
     versions: dict[str, str] = {}
+    revisions: dict[str, int] = Field(default={}, exclude_if=lambda revisions: not revisions)
+    """The revision of each game's rules, by the game's name. Scores compare only within one."""
     inputs: dict[str, Input] = Field(default={}, exclude_if=lambda inputs: not inputs)
     """The data and the code that it ran on, by the job's field."""
     players: list[PlayerResult] = Field(default=[], exclude_if=lambda players: not players)

@@ -17,6 +17,7 @@ MAX_EPISODES = 200_000
 ONLY_FOR_TRAINING = {
     "training": None,
     "warm_start": None,
+    "curriculum": None,
     "opponent": "Set evaluation.opponent.",
     "init_from": "List those weights in players.",
     "resume_from": "List those weights in players.",

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import PurePath
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, StringConstraints, model_validator
 
@@ -13,6 +13,8 @@ from scrimmage.spec.section import FileName, Section, added_field, fold_case
 SELF, BASE, POOL = MODEL_OPPONENTS = ("self", "base", "pool")
 MIXTURE = "mixture"
 DATASET = "dataset"
+PLAYERS = "players"
+"""The option as which an env is given `game.players`."""
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 
@@ -35,6 +37,8 @@ class _Game(Section):
     """The game's own options."""
     file: FileName | None = added_field(None)
     """Your own game, as a Python file, a folder or a wheel: a path, or an upload's id."""
+    players: int | None = added_field(None, ge=1, le=64)
+    """How many play, in a game that allows several counts. Defaults to the game's own choice."""
 
     @model_validator(mode="before")
     @classmethod
@@ -42,6 +46,12 @@ class _Game(Section):
         if isinstance(data, Mapping) and "id" not in data and isinstance(data.get("file"), str):
             return {"id": PurePath(data["file"]).stem[:100] or "game", **data}
         return {"id": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _one_count(self) -> Self:
+        if self.players and self.options.get(PLAYERS, self.players) != self.players:
+            raise ValueError("players and options.players differ. Remove options.players")
+        return self
 
 
 class WeightedGame(_Game):
@@ -60,20 +70,26 @@ class GameSpec(_Game):
 
     @model_validator(mode="after")
     def _one_or_several(self) -> Self:
-        if self.mixture and (self.id != MIXTURE or self.options or self.file):
+        if self.mixture and (self.id != MIXTURE or self.options or self.file or self.players):
             raise ValueError(
-                "a mixture has no id, options or file of its own. Give them to its games"
+                "a mixture has no id, options, file or players of its own. Give them to its games"
             )
         return self
 
     @property
     def by_name(self) -> dict[str, WeightedGame]:
-        """Each game, under the name that reports use: its id, or `wordle#2` for a repeat."""
-        games = self.mixture or [WeightedGame(id=self.id, options=self.options, file=self.file)]
+        """Each game, under the name that reports use: its id, or `wordle#2` for a repeat.
+
+        Its `options` are those that the env is given, so they include `players`.
+        """
+        own = self.model_dump(exclude={MIXTURE})
+        games = self.mixture or [WeightedGame.model_construct(**own)]
         named = {}
         for index, game in enumerate(games):
             earlier = sum(other.id == game.id for other in games[:index])
-            named[f"{game.id}#{earlier + 1}" if earlier else game.id] = game
+            options = game.options | ({PLAYERS: game.players} if game.players else {})
+            name = f"{game.id}#{earlier + 1}" if earlier else game.id
+            named[name] = game.model_copy(update={"options": options})
         return named
 
     def field_of(self, name: str) -> str:
@@ -87,11 +103,31 @@ class GameSpec(_Game):
 
 class Opponent(Section):
     name: OpponentName = SELF
-    """In a game for two: `self`, `base`, `pool`, a script, or weights such as `JOB@STEP`."""
+    """Who fills the other seats: `self`, `base`, `pool`, a script, or weights such as `JOB@STEP`."""
     pool_size: int = Field(default=4, ge=1, le=32)
     """Earlier versions in the pool. The oldest makes way for a new one."""
     pool_every: int = Field(default=10, ge=1, le=1_000_000)
     """Steps between the versions that join the pool."""
+    draw: Annotated[Literal["rotation", "hardness"], BeforeValidator(fold_case)] = added_field(
+        "rotation"
+    )
+    """How a pool's member is chosen: in turn, or more often the less the model beats it."""
+    train_seats: Annotated[Literal["one", "all"] | None, BeforeValidator(fold_case)] = added_field(
+        None
+    )
+    """In self-play, which seats are trained. Defaults to `one` of two, and `all` of more."""
+
+    @model_validator(mode="after")
+    def _settings_fit(self) -> Self:
+        if self.train_seats == "all" and self.name != SELF:
+            raise ValueError("only in self-play is every seat the model's. Remove train_seats")
+        if self.draw != "rotation" and self.name != POOL:
+            raise ValueError("only a pool has members to draw. Remove draw, or set name to pool")
+        return self
+
+    def trains_every_seat(self, players: int) -> bool:
+        seats = self.train_seats or ("all" if players > 2 else "one")
+        return self.name == SELF and players > 1 and seats == "all"
 
     def pool_at(self, step: int) -> Sequence[int]:
         """The steps of the versions that are in the pool."""

@@ -17,6 +17,7 @@ from pydantic import (
 
 from scrimmage.errors import JobError, Problem, suggest
 from scrimmage.spec import trl_names
+from scrimmage.spec.curriculum import MAX_STAGES, CurriculumStage
 from scrimmage.spec.dataset import REFERENCE, Dataset
 from scrimmage.spec.eval_job import kind_problems
 from scrimmage.spec.file import SHORT_FORMS, read_job_file
@@ -72,6 +73,8 @@ class JobSpec(Section):
     """Your own rows, as a game of one move. It takes the place of `game`, or joins a mixture."""
     grader: Grader | None = added_field(None)
     """How the dataset's replies are scored. By default, they must match `dataset.answer`."""
+    curriculum: tuple[CurriculumStage, ...] = added_field((), max_length=MAX_STAGES)
+    """Stages to train on before `game`, which is the last stage and the one that is evaluated."""
     opponent: Opponent = Opponent()
     seed: int = Field(default=0, ge=0, le=2**31 - 1)
     """Decides the training puzzles, the adapter's initial weights and the sampling."""
@@ -139,6 +142,14 @@ class JobSpec(Section):
         game = self.game.by_name[name]
         return self.dataset is not None and game.id == DATASET and game.file is None
 
+    def at_stage(self, stage: int) -> Self:
+        """The job with that stage as its only game. Stages count from 0, and `game` is the last."""
+        if stage == len(self.curriculum):
+            return self.model_copy(update={"curriculum": ()})
+        options = self.game.by_name[self.game.id].options | self.curriculum[stage].options
+        game = self.game.model_copy(update={"options": options, "players": None})
+        return self.model_copy(update={"game": game, "curriculum": ()})
+
     @property
     def effective_grader(self) -> Grader | None:
         """None if the job has no dataset."""
@@ -172,7 +183,7 @@ class JobSpec(Section):
             spec = cls.model_validate(data)
         except ValidationError as error:
             raise JobError(map(describe_error, error.errors())) from None
-        if problems := [*kind_problems(spec), *_dataset_problems(spec)]:
+        if problems := [*kind_problems(spec), *_dataset_problems(spec), *_stage_problems(spec)]:
             raise JobError(problems)
         return spec
 
@@ -199,6 +210,15 @@ def _dataset_problems(spec: JobSpec) -> Iterator[Problem]:
         if spec.game.by_name[name].options:
             field = f"{spec.game.field_of(name)}.options"
             yield Problem(field, "A dataset takes none. Remove them.")
+
+
+def _stage_problems(spec: JobSpec) -> Iterator[Problem]:
+    if spec.curriculum and spec.dataset:
+        advice = "Train on the easier rows first, and go on from that job with init_from."
+        yield Problem("curriculum", f"A dataset has no options for a stage to change. {advice}")
+    elif spec.curriculum and spec.game.mixture:
+        advice = "Name one game, or list its easier forms in the mixture."
+        yield Problem("curriculum", f"A stage's options are for one game, not a mixture. {advice}")
 
 
 def describe_error(error: Mapping[str, Any]) -> Problem:

@@ -97,7 +97,7 @@ class Evaluation(Section):
     temperature: float | None = Field(default=None, ge=0, le=5)
     """0 is greedy. Defaults to `sampling.temperature`."""
     opponent: OpponentName | None = None
-    """In a game for two: `base`, a script or weights. Defaults to the first script, else `base`."""
+    """Who fills the other seats: `base`, a script or weights. Defaults to the game's choice."""
     base: bool = True
     """Whether to score the base model on the test split."""
     script: Name | None = None

@@ -105,6 +105,10 @@ class Training(Section):
     """Steps between the weights that are kept for good, and can be named as `JOB@STEP`."""
     max_tied_groups: int = Field(default=128, ge=2, le=1_000_000)
     """Tied groups in a row that end the job: as solved if they were won, else as failed."""
+    puzzle_sampling: Annotated[Literal["uniform", "adaptive"], BeforeValidator(fold_case)] = (
+        added_field("uniform")
+    )
+    """`adaptive` plays less often the puzzles that are always won, or always lost."""
     gradient_accumulation_steps: int | None = Field(default=None, ge=1, le=262_144)
     """TRL's way to give `groups_per_step`, which wins over it: the episodes in a step."""
     dataset_size: int | None = Field(default=None, ge=1, le=1_000_000_000)
