@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field
 from inspect import iscoroutinefunction
 from random import Random
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from scrimmage.schema.env import GameInfo, Outcome, Seat, Split
 from scrimmage.schema.env import move_tool as move_tool
@@ -37,9 +37,18 @@ class Reply:
     player: int = 0
     """Who moves next."""
     seats: list[Seat] | None = None
-    """A game for two ends by giving this in place of `outcome` and `score`."""
+    """A game for several ends by giving a seat for each, in place of `outcome` and `score`."""
     played: str | None = None
     """The move, legal or not, less the words around it, and spelled one way."""
+
+
+def seats_after_forfeit(players: int, forfeiter: int, cooperative: bool) -> list[Seat]:
+    """For a game that a forfeit ends. Among three or more, none of the rest has earned a win."""
+    if cooperative:
+        other = Seat(outcome="loss")
+    else:
+        other = Seat(outcome="win", score=1.0) if players == 2 else Seat(outcome="draw", score=0.5)
+    return [Seat(outcome="forfeit") if seat == forfeiter else other for seat in range(players)]
 
 
 class Unavailable(Exception):
@@ -53,8 +62,12 @@ class Game(ABC):
 
     description: ClassVar[str] = ""
     players: ClassVar[int] = 1
+    player_counts: ClassVar[Sequence[int]] = ()
+    """In place of `players`: the counts allowed, the default first. It adds `options.players`."""
+    cooperative: ClassVar[bool] = False
+    """Whether the players win or lose together, so that one's forfeit is a loss for the rest."""
     chat: ClassVar[bool] = False
-    """Whether talking is part of the game, so that a player may read the other's message."""
+    """Whether talking is part of the game, so that a player may read another's message."""
     Options: ClassVar[type[GameOptions]] = GameOptions
     signals: ClassVar[Sequence[str]] = ()
     scripts: ClassVar[Sequence[str]] = ()
@@ -67,6 +80,14 @@ class Game(ABC):
 
     puzzle: object = None
     """What the seed decided, such as the secret. Only a digest of its `repr` is shown."""
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if cls.player_counts:
+            cls.players = cls.player_counts[0]
+            counts: Any = Literal[tuple(sorted(cls.player_counts))]
+            option = (counts, Field(cls.players, description="How many play."))
+            cls.Options = create_model("Options", __base__=cls.Options, players=option)
 
     @abstractmethod
     def start(self, options: Any, split: Split, seed: int) -> Reply | Awaitable[Reply]:
@@ -97,16 +118,22 @@ class Game(ABC):
         return False
 
     @classmethod
+    def count_players(cls, options: Any) -> int:
+        return int(options.players) if cls.player_counts else cls.players
+
+    @classmethod
     def awaits(cls) -> bool:
         methods = ("start", "step", *tools_of(cls))
         return any(iscoroutinefunction(getattr(cls, name)) for name in methods)
 
     @classmethod
     def describe(cls, game_id: str, options: GameOptions | None = None) -> GameInfo:
+        options = options or cls.Options()
         return GameInfo(
             id=game_id,
             description=cls.description,
-            players=cls.players,
+            players=cls.count_players(options),
+            player_counts=sorted(cls.player_counts),
             chat=cls.chat,
             options_schema=cls.Options.model_json_schema(),
             signals=list(cls.signals),
@@ -114,5 +141,12 @@ class Game(ABC):
             move_tool=cls.tool,
             tools=[tool.schema for tool in tools_of(cls).values()],
             stateful=cls.stateful,
-            held_out=cls.held_out(options or cls.Options()),
+            held_out=cls.held_out(options),
         )
+
+
+def seating_problem(game: type[Game]) -> str | None:
+    counts = game.player_counts or [game.players]
+    if all(isinstance(count, int) and count >= 1 for count in counts):
+        return None
+    return "must be for a whole number of players, and at least one."

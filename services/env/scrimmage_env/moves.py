@@ -11,13 +11,21 @@ def last_match(pattern: str | re.Pattern[str], text: str) -> str | None:
     return matches[-1] if matches else None
 
 
-def last_bracketed(text: str) -> str | None:
-    """The last `[...]` that is inside no other, brackets included."""
+def bracket_spans(text: str) -> list[slice]:
+    """Where each `[...]` that is inside no other lies, brackets included."""
     opened: list[int] = []
-    span = None
+    spans: list[slice] = []
     for bracket in re.finditer(r"[\[\]]", text):
         if bracket[0] == "[":
             opened.append(bracket.start())
         elif opened:
-            span = slice(opened.pop(), bracket.end())
-    return text[span] if span else None
+            start = opened.pop()
+            while spans and spans[-1].start > start:
+                spans.pop()
+            spans.append(slice(start, bracket.end()))
+    return spans
+
+
+def last_bracketed(text: str) -> str | None:
+    spans = bracket_spans(text)
+    return text[spans[-1]] if spans else None

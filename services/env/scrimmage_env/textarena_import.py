@@ -25,15 +25,10 @@ def _prepare() -> None:
     # Games call this when they are imported, and again whenever they are constructed.
     nltk.download = lambda *_, **__: False
 
-    import textarena
     from textarena.envs.utils import word_lists
 
     # Each copy of the dictionary takes over a second and 45 MB.
     word_lists.EnglishDictionary = cache(word_lists.EnglishDictionary)
-    # FifteenPuzzle announces a win with a method that only states for several players have.
-    textarena.SinglePlayerState.set_winners = lambda state, player_ids, reason: state.set_outcome(
-        1, reason
-    )
 
 
 def registered(game_id: str) -> Any:

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from scrimmage.errors import suggest
 from scrimmage.schema.env import Outcome, Seat, Split, ToolCall
 from scrimmage_env.errors import EpisodeError
-from scrimmage_env.game import Game, GameOptions, Reply
+from scrimmage_env.game import Game, GameOptions, Reply, seats_after_forfeit
 from scrimmage_env.limits import MAX_MOVES
 from scrimmage_env.moves import without_thinking
 from scrimmage_env.splits import stable_hash
@@ -29,10 +29,12 @@ class Match:
         """`opening` is what `start` gave, if it has been awaited already."""
         self.game = game
         self._tools = tools_of(type(game))
+        self.players = game.count_players(options)
         self.done = False
         self._origin = (split, seed)
         self._moves = 0
-        self._invalid_in_a_row = 0
+        self._invalid_in_a_row = [0] * self.players
+        self._truncated = False
         self._score = 0.0
         opening = game.start(options, split, seed) if opening is ... else opening
         _require(isinstance(opening, Reply), "start must return a Reply", opening)
@@ -61,7 +63,7 @@ class Match:
                 reply if isinstance(reply, str) else to_json(reply).decode(), player=mover
             )
         self._moves += 1
-        self._invalid_in_a_row = self._invalid_in_a_row + 1 if reply.invalid else 0
+        self._invalid_in_a_row[mover] = self._invalid_in_a_row[mover] + 1 if reply.invalid else 0
         if reply.outcome is None and reply.seats is None:
             reply = self._call_time(reply, mover)
         self.position = self._settle(reply)
@@ -88,13 +90,16 @@ class Match:
 
     def _call_time(self, reply: Reply, mover: int) -> Reply:
         """End an episode that the game would let go on for ever."""
-        retries, alone = self.game.retries, self.game.players == 1
-        if retries is not None and self._invalid_in_a_row > retries:
-            seats = [Seat(outcome="win", score=1.0)] * 2
-            seats[mover] = Seat(outcome="forfeit")
+        retries, alone = self.game.retries, self.players == 1
+        if retries is not None and self._invalid_in_a_row[mover] > retries:
+            seats = seats_after_forfeit(self.players, mover, self.game.cooperative)
             return replace(reply, outcome="forfeit") if alone else replace(reply, seats=seats)
         if self._moves >= MAX_MOVES:
-            seats = [Seat(outcome="draw", score=0.5)] * 2
+            self._truncated = True
+            seat = (
+                Seat(outcome="loss") if self.game.cooperative else Seat(outcome="draw", score=0.5)
+            )
+            seats = [seat] * self.players
             return replace(reply, outcome="loss") if alone else replace(reply, seats=seats)
         return reply
 
@@ -102,12 +107,13 @@ class Match:
         game, outcome, score, seats = self.game, reply.outcome, reply.score, None
         _require(isinstance(reply.observation, str), "an observation must be text", reply)
         _require(isinstance(reply.played, str | None), "the move played must be text", reply)
-        _require(reply.player in range(game.players), "the next player must have a seat", reply)
-        if game.players > 1:
-            ended = reply.seats or [Seat(), Seat()]
-            proper = len(ended) == 2 and all(seat.outcome for seat in ended)
-            _require(proper or not (outcome or reply.seats), "it must end with two seats", reply)
-            seats = [{"outcome": s.outcome, "score": _credit(s.outcome, s.score)} for s in ended]
+        _require(reply.player in range(self.players), "the next player must have a seat", reply)
+        if self.players > 1:
+            ended = reply.seats or [Seat()] * self.players
+            proper = len(ended) == self.players and all(seat.outcome for seat in ended)
+            rule = f"it must end with {self.players} seats, each with an outcome"
+            _require(proper or not (outcome or reply.seats), rule, reply)
+            seats = [s.model_dump() | {"score": _credit(s.outcome, s.score)} for s in ended]
             outcome, score = ended[0].outcome, ended[0].score
         _require(outcome is None or outcome in OUTCOMES, OUTCOME_RULE, outcome)
         if score is None:
@@ -119,6 +125,7 @@ class Match:
             "observation": reply.observation,
             "player": int(reply.player),
             "done": self.done,
+            **({"truncated": True} if self._truncated else {}),
             "invalid": bool(reply.invalid),
             "played": reply.played,
             "outcome": outcome,

@@ -1,6 +1,9 @@
 """Check a game's options, in words that a user can act on."""
 
+from collections.abc import Sequence
+
 from pydantic import ValidationError
+from pydantic_core import from_json, to_json
 
 from scrimmage.errors import suggest
 from scrimmage.schema.env import OptionProblem
@@ -17,7 +20,7 @@ class BadOptions(EpisodeError):
 def parse_options(game: type[Game], options_json: bytes) -> GameOptions:
     game.check_installed()
     try:
-        return game.Options.model_validate_json(options_json)
+        return game.Options.model_validate_json(_seated(game, options_json))
     except ValidationError as error:
         problems = []
         for problem in error.errors():
@@ -28,3 +31,25 @@ def parse_options(game: type[Game], options_json: bytes) -> GameOptions:
                 message = problem["msg"].removeprefix("Value error, ").rstrip(".") + "."
             problems.append(OptionProblem(field=".".join(["options", *path]), message=message))
         raise BadOptions(problems) from None
+
+
+def _seated(game: type[Game], options_json: bytes) -> bytes:
+    """A game for a fixed number has no option `players`, but may be told that number."""
+    given = from_json(options_json)
+    its_own = "players" in game.Options.model_fields and not game.player_counts
+    if its_own or "players" not in given:
+        return options_json
+    counts = sorted(game.player_counts or [game.players])
+    if type(given["players"]) is not int or given["players"] not in counts:
+        message = f"This game is for {in_words(counts)} player{'s' * (counts != [1])}."
+        raise BadOptions([OptionProblem(field="options.players", message=message)])
+    if not game.player_counts:
+        del given["players"]
+    return to_json(given)
+
+
+def in_words(counts: Sequence[int]) -> str:
+    *fewer, most = counts = sorted(counts)
+    if len(counts) > 2 and counts == list(range(counts[0], most + 1)):
+        return f"{counts[0]} to {most}"
+    return f"{', '.join(map(str, fewer))} or {most}" if fewer else str(most)

@@ -6,7 +6,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from scrimmage_env.errors import EpisodeError
-from scrimmage_env.game import Game
+from scrimmage_env.game import Game, seating_problem
 from scrimmage_env.runtime.own_code import (
     add_to_path,
     confine,
@@ -44,8 +44,8 @@ def load_own(folder: Path, game_id: str) -> type[Game]:
         raise _unavailable(
             f"{named[0]} must define {' and '.join(sorted(game.__abstractmethods__))}."
         )
-    if game.players not in (1, 2):
-        raise _unavailable(f"{named[0]} must be for one or two players.")
+    if problem := seating_problem(game):
+        raise _unavailable(f"{named[0]} {problem}")
     return game
 
 

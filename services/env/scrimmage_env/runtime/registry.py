@@ -10,7 +10,7 @@ from pathlib import Path
 from scrimmage.errors import suggest
 from scrimmage.schema.env import GameInfo
 from scrimmage_env.errors import EpisodeError
-from scrimmage_env.game import Game
+from scrimmage_env.game import Game, seating_problem
 from scrimmage_env.games.countdown.game import Countdown
 from scrimmage_env.games.guess_the_number import GuessTheNumber
 from scrimmage_env.games.tic_tac_toe import TicTacToe
@@ -98,7 +98,7 @@ def require_playable(game_id: str, with_suggestion: bool = True) -> None:
     if game_id not in game_ids():
         raise unknown_game(game_id, with_suggestion)
     entry, generator = catalogue().get(game_id), generators().get(game_id)
-    reason = entry.reason if entry else generator and generator.reason_here()
+    reason = entry.obstacle() if entry else generator and generator.reason_here()
     if reason and game_id not in plug_ins():
         raise EpisodeError("game_unavailable", f"{game_id} is unavailable. {reason}")
 
@@ -112,6 +112,6 @@ def _load_plug_in(entry: EntryPoint) -> type[Game]:
     if not (isinstance(game, type) and issubclass(game, Game)):
         message = f"{entry.value} must be a subclass of scrimmage_env.Game."
         raise EpisodeError("game_unavailable", message)
-    if game.players not in (1, 2):
-        raise EpisodeError("game_unavailable", f"{entry.value} must be for one or two players.")
+    if problem := seating_problem(game):
+        raise EpisodeError("game_unavailable", f"{entry.value} {problem}")
     return game

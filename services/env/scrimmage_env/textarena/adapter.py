@@ -1,28 +1,27 @@
 """One `Game` for every TextArena id."""
 
 import re
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from random import Random
+from typing import ClassVar
 
-from scrimmage.schema.env import Outcome, Seat, Split
+from scrimmage.schema.env import GameInfo, Outcome, Seat, Split
 from scrimmage_env import nltk_data
-from scrimmage_env.game import Game, GameOptions, Reply, Unavailable
-from scrimmage_env.moves import last_bracketed
+from scrimmage_env.game import Game, GameOptions, Reply, Unavailable, seats_after_forfeit
 from scrimmage_env.textarena.catalogue import Entry
 from scrimmage_env.textarena.instances import Instance, copy_of_opening
-from scrimmage_env.textarena.quirks import QUIRKS, Quirks
-from scrimmage_env.textarena_import import has_forfeited, registered, was_refused
+from scrimmage_env.textarena.messages import read_move, shown_to
+from scrimmage_env.textarena.modules import rules_of
+from scrimmage_env.textarena_import import has_forfeited, registered
 
 SEED_OFFSETS = {"train": 0, "eval": 2**63, "test": 2**64}
 """A train seed is TextArena's own seed."""
-LONGEST_MESSAGE = 2000
-BEST_LOSS = 0.99
 ADDRESS = re.compile(r" at 0x[0-9a-f]+")
-SCORES: dict[Outcome, float] = {"win": 1.0, "draw": 0.5, "loss": 0.0, "forfeit": 0.0}
+SCORES: dict[Outcome, float] = {"win": 1.0, "draw": 0.5, "loss": 0.0}
 
 
 class ArenaGame(Game):
     entry: ClassVar[Entry]
-    quirks: ClassVar[Quirks]
     retries = None  # each game has its own allowance
 
     @classmethod
@@ -30,9 +29,22 @@ class ArenaGame(Game):
         if cls.entry.nltk and not nltk_data.is_installed():
             raise Unavailable(nltk_data.MISSING)
 
+    @classmethod
+    def describe(cls, game_id: str, options: GameOptions | None = None) -> GameInfo:
+        info, entry = super().describe(game_id, options), cls.entry
+        info.default_script = None  # jobs that name no opponent or teacher get none of these
+        info.revision, info.checked = entry.revision, entry.checked(info.players)
+        info.corrections, info.unsound = entry.corrections, entry.unsound
+        if played := entry.random_play.get(info.players):
+            info.random_score, info.random_win_rate = played.score, played.win_rate
+            info.longest = played.longest
+        return info
+
     def start(self, options: GameOptions, split: Split, seed: int) -> Reply:
-        create = copy_of_opening if self.quirks.slow_start else Instance
-        self._instance = create(self.entry.id, self.players, SEED_OFFSETS[split] + seed)
+        self._rules = rules_of(self.entry.game)
+        self._seats = range(self.count_players(options))
+        create = copy_of_opening if self._rules.slow_start else Instance
+        self._instance = create(self.entry.id, len(self._seats), SEED_OFFSETS[split] + seed)
         self._env = self._instance.env
         wrappers = registered(self.entry.id).default_wrappers
         self._adds_brackets = any(
@@ -44,73 +56,65 @@ class ArenaGame(Game):
 
     def step(self, move: str) -> Reply:
         mover = self._env.state.current_player_id
-        move = self._as_expected(move)
+        move, played = read_move(move, self._rules, self.chat, self._adds_brackets)
         done = self._instance.step(move)
-        reply = self._observe()
-        reply.invalid = was_refused(self._env, mover)
-        reply.played = move if self.quirks.several_moves else last_bracketed(move)
-        reply.signals = self.quirks.measure(self._env.state.game_state, move, reply.invalid)
-        if done or has_forfeited(self._env, mover):
-            self._finish(reply)
+        reply, state = self._observe(), self._env.state
+        reply.invalid, reply.played = state.refusal is not None, played
+        reply.signals = self._rules.measure(state.game_state, move, reply.invalid)
+        # Three or more play on after a forfeit, for as long as the game leaves that player out.
+        few = len(self._seats) <= 2
+        out = mover if few else reply.player
+        if has_forfeited(self._env, out) and (few or not done):
+            seats = seats_after_forfeit(len(self._seats), out, self.cooperative)
+            self._finish(reply, seats, self._forfeit_notice(out, mover == out == reply.player))
+        elif done:
+            rewards = [float(state.rewards[seat]) for seat in self._seats]
+            together = self.cooperative or len(rewards) == 1
+            seats = list(map(_scored, rewards)) if together else _ranked(rewards)
+            self._finish(reply, seats, state.game_info[reply.player].get("reason") or "")
         return reply
 
-    def _as_expected(self, move: str) -> str:
-        """TextArena plays the first move that a message mentions, where we play the last."""
-        move = move.replace("\r\n", "\n").strip()[-LONGEST_MESSAGE:]
-        if not (self.chat or self.quirks.several_moves) and (last := last_bracketed(move)):
-            return f"[{last[1:-1].strip()}]"
-        if self._adds_brackets and "[" not in move and "]" not in move:
-            return f"[{move}]"
-        return move
+    def scripted_move(self, script: str, rng: Random) -> str:
+        play = self._rules.random_move if script == "random" else self._rules.scripts[script]
+        assert play is not None
+        return play(self._env, rng)
 
     def _observe(self) -> Reply:
         player, messages = self._env.get_observation()
-        # Some games echo the player's action with the arguments in the wrong order.
-        kinds = [getattr(kind, "name", "PLAYER_ACTION") for _, _, kind in messages]
-        lines = []
-        for index, (sender, text, _) in enumerate(messages):
-            if kinds[index] == "PLAYER_ACTION":
-                if self.chat and sender != player:
-                    # On one line, so that a player can't pass text off as the game's.
-                    lines.append(f"[Player {sender}] {' '.join(text.split())}")
-            elif kinds[index] != "GAME_BOARD" or "GAME_BOARD" not in kinds[index + 1 :]:
-                lines.append(str(text))
-        return Reply("\n".join(lines), player=player)
+        return Reply(shown_to(player, messages, self.chat), player=player)
 
-    def _finish(self, reply: Reply) -> None:
-        state = self._env.state
-        reason = state.game_info[reply.player].get("reason") or ""
+    def _forfeit_notice(self, seat: int, with_reason: bool) -> str:
+        """In place of the game's last word, which may tell of a turn limit or another winner."""
+        refusal = self._env.state.refusal
+        why = f"Invalid Move: {refusal.reason}" if refusal and with_reason else ""
+        return why if len(self._seats) == 1 else f"Player {seat} forfeits. {why}".strip()
+
+    def _finish(self, reply: Reply, seats: Sequence[Seat], reason: str) -> None:
         reply.observation = f"{reply.observation}\n{reason}".strip("\n")
-        forfeits = [has_forfeited(self._env, seat) for seat in range(self.players)]
-        if self.players == 2:
-            outcomes = _outcomes_for_two(state.rewards, forfeits)
-            reply.seats = [Seat(outcome=outcome, score=SCORES[outcome]) for outcome in outcomes]
-        elif forfeits[0]:
-            reply.outcome = "forfeit"
+        ended = [self._seated(number, seat) for number, seat in enumerate(seats)]
+        if len(ended) == 1:
+            reply.outcome, reply.score = ended[0].outcome, ended[0].score
         else:
-            score = max(0.0, self.quirks.credit(state.rewards[0]))
-            won = score == 1 and self.quirks.solved(self._env)
-            reply.outcome = "win" if won else "loss"
-            reply.score = BEST_LOSS if score == 1 and not won else score
+            reply.seats = ended
+
+    def _seated(self, number: int, seat: Seat) -> Seat:
+        role = str(self._env.state.game_info[number]["role"])
+        seat = Seat(outcome="forfeit") if has_forfeited(self._env, number) else seat
+        return seat if role == f"Player {number}" else seat.model_copy(update={"role": role})
 
 
-def _outcomes_for_two(rewards: Any, forfeits: list[bool]) -> list[Outcome]:
-    if any(forfeits):
-        return ["forfeit" if forfeited else "win" for forfeited in forfeits]
-    first, second = float(rewards[0]), float(rewards[1])
-    if first == second:
-        return ["draw", "draw"]
-    return ["win", "loss"] if first > second else ["loss", "win"]
+def _scored(reward: float) -> Seat:
+    return Seat(outcome="win" if reward == 1 else "loss", score=max(0.0, reward))
+
+
+def _ranked(rewards: list[float]) -> list[Seat]:
+    best: Outcome = "draw" if len(set(rewards)) == 1 else "win"
+    outcomes: list[Outcome] = [best if reward == max(rewards) else "loss" for reward in rewards]
+    return [Seat(outcome=outcome, score=SCORES[outcome]) for outcome in outcomes]
 
 
 def adapt(entry: Entry) -> type[Game]:
-    quirks = QUIRKS.get(entry.game, Quirks())
-    attributes = {
-        "entry": entry,
-        "quirks": quirks,
-        "description": f"TextArena's {entry.game}.",
-        "players": entry.players,
-        "chat": entry.chat,
-        "signals": quirks.signals,
-    }
-    return type(entry.game, (ArenaGame,), attributes)
+    """Made from the catalogue alone, so that a server can describe it."""
+    shared = {"players", "player_counts", "chat", "cooperative", "scripts", "signals"}
+    attributes = {"entry": entry, "description": f"TextArena's {entry.game}."}
+    return type(entry.game, (ArenaGame,), attributes | entry.model_dump(include=shared))

@@ -7,7 +7,9 @@ from functools import cache, lru_cache
 from typing import Any
 
 from scrimmage_env.splits import stable_hash
-from scrimmage_env.textarena_import import textarena_module
+from scrimmage_env.textarena.modules import game_of, rules_of
+from scrimmage_env.textarena.states import correct_states
+from scrimmage_env.textarena_import import registered, textarena_module
 
 WORD_LIST_SIZE = 100
 
@@ -16,6 +18,7 @@ class Instance:
     """TextArena draws from the global generators, so each call swaps this episode's state in."""
 
     def __init__(self, game_id: str, players: int, seed: int) -> None:
+        correct_states()
         self._seed, self._steps = seed, 0
         template, word_lists = _template(game_id)
         self._seed_numpy()
@@ -29,6 +32,7 @@ class Instance:
         self._steps += 1
         self._seed_numpy()
         random.setstate((self._version, tuple(self._generator), self._gaussian))
+        self.env.state.refusal = None
         done, _ = self.env.step(move)
         self._save_generator()
         return bool(done)
@@ -50,6 +54,8 @@ def copy_of_opening(game_id: str, players: int, seed: int) -> Instance:
 
 
 def _make(game_id: str) -> Any:
+    if corrected := rules_of(game_of(game_id)).env:
+        return corrected(**registered(game_id).kwargs)
     return textarena_module("textarena").make(f"{game_id}-raw")
 
 

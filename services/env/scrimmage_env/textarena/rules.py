@@ -27,11 +27,22 @@ class Rules:
     """The independent library or solver that tests hold its outcomes to."""
     players: Sequence[int] = ()
     """The counts that it can be played with, the default first. Left out, it is one or two."""
+    players_by_id: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """For the ids whose counts are other than `players`."""
     chat: bool | None = None
     """Whether players read each other's messages, where TextArena's wrappers say otherwise."""
+    cooperative: bool = False
+    """Whether all win or lose together. Each reward is then a score, as a lone player's is."""
+    move: str | None = None
+    """A pattern for what a move has between its brackets, in any case, whether legal or not.
+
+    The last bracket that fits it is played. In a chat game the others become parentheses.
+    """
     several_moves: bool = False
     """Whether one message may hold several moves, or a move outside square brackets."""
     slow_start: bool = False
+    withheld: Mapping[str, str] = field(default_factory=dict)
+    """Ids of the game that aren't served, each with the reason."""
     signals: Sequence[str] = ()
     measure: Callable[[dict[str, Any], str, bool], dict[str, float]] = lambda *_: {}
     """The signals, from the game's state, the move, and whether it was refused."""

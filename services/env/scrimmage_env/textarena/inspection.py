@@ -1,0 +1,66 @@
+"""An id's entry in the catalogue, as far as its source and its module tell without playing it."""
+
+import sys
+
+from scrimmage_env.textarena.catalogue import Entry
+from scrimmage_env.textarena.modules import game_of, rules_of
+from scrimmage_env.textarena_import import registered, textarena_file, textarena_module
+
+NEWER_PYTHON = {
+    "Checkers",
+    "Chess",
+    "IteratedStagHunt",
+    "Klondike",
+    "ReverseTicTacToe",
+    "UltimateTexasHoldem",
+}
+"""Their f-strings don't parse before Python 3.12, and nothing tells that from 3.12."""
+TURN_LIMIT = "The game ends at its turn limit, and not one turn later."
+"""Corrected in `states`, for every game that has this fault."""
+
+
+def registered_ids() -> list[str]:
+    registry = textarena_module("textarena.envs.registration").ENV_REGISTRY
+    ids = (name for name in registry if not name.endswith(("-raw", "-train")))
+    return sorted(ids, key=str.casefold)
+
+
+def source_of(game_id: str) -> str:
+    module = registered(game_id).entry_point.partition(":")[0]
+    path = textarena_file(f"{module.replace('.', '/')}.py")
+    return path.read_text(encoding="utf-8") if path.exists() else ""
+
+
+def inspect_id(game_id: str) -> Entry:
+    game, source = game_of(game_id), source_of(game_id)
+    if game in NEWER_PYTHON and sys.version_info < (3, 12):
+        raise RuntimeError(f"{game_id} can be inspected only on Python 3.12 or newer.")
+    rules = rules_of(game)
+    counts = list(rules.players_by_id.get(game_id, rules.players))
+    counts = counts or [1 if "SinglePlayerState" in source else 2]
+    limited = "state.check_turn_limit()" in source
+    return Entry(
+        id=game_id,
+        game=game,
+        players=counts[0],
+        player_counts=counts if len(counts) > 1 else [],
+        chat=max(counts) > 1 and (_trains_on_talk(game_id) if rules.chat is None else rules.chat),
+        cooperative=rules.cooperative,
+        nltk="nltk" in source or "EnglishDictionary" in source,
+        newer_python=game in NEWER_PYTHON,
+        scripts=[*rules.scripts, *(["random"] if rules.random_move else [])],
+        signals=list(rules.signals),
+        revision=max(rules.revision, 2 if limited else 1),
+        corrections=[*rules.corrections, *([TURN_LIMIT] if limited else [])],
+        unsound=rules.unsound,
+        verified=rules.verified,
+        reason="It calls a paid LLM API."
+        if "OpenRouter" in source
+        else rules.withheld.get(game_id),
+    )
+
+
+def _trains_on_talk(game_id: str) -> bool:
+    """TextArena's training wrappers show players' messages only where talk is the game."""
+    wrappers = registered(f"{game_id}-train").default_wrappers
+    return any(wrapper.__name__ == "LLMObservationWrapper" for wrapper in wrappers)
