@@ -35,6 +35,7 @@ STEP_GAUGES: dict[str, tuple[str, Callable[[Step], float | None]]] = {
     "clipped_rate": ("The share of tokens that the loss clipped", lambda step: step.clipped_rate),
     "grad_norm": ("The gradient's norm", lambda step: step.grad_norm),
     "staleness": ("The steps by which the sampled adapter lagged", lambda step: step.staleness),
+    "stage": ("The curriculum's stage, from 0,", lambda step: step.stage),
     "step_seconds": ("The wall time", lambda step: step.seconds),
 }
 TOTALS = {

@@ -39,7 +39,7 @@ from scrimmage.schema.comparison import Comparison, Measure
 from scrimmage.schema.env import GameInfo, Outcome, Split
 from scrimmage.schema.events import EVENT, Event, Finished, Started, Step, is_from_later_release
 from scrimmage.schema.files import ServiceInfo, Upload
-from scrimmage.schema.results import Transcript
+from scrimmage.schema.results import EpisodeStopReason, Transcript
 from scrimmage.spec import JobSpec
 from scrimmage.spec.file import read_job_file
 from scrimmage.spec.inputs import file_fields, is_upload_id, with_ids_only
@@ -234,12 +234,13 @@ class Client:
         step: int | None = None,
         split: Split | None = None,
         outcome: Outcome | None = None,
+        stop_reason: EpisodeStopReason | None = None,
         seed: int | None = None,
         game: str | None = None,
     ) -> Iterator[Transcript]:
         """The transcripts that the trainer kept, latest step first."""
         where = {"stage": stage, "step": step, "split": split}
-        which = {"outcome": outcome, "seed": seed, "game": game}
+        which = {"outcome": outcome, "stop_reason": stop_reason, "seed": seed, "game": game}
         return self._pages(Page[Transcript], _path(job_id, "episodes"), limit=100, **where, **which)
 
     def checkpoints(self, job_id: str) -> list[Checkpoint]:

@@ -1,4 +1,4 @@
-"""A game between a person and a model."""
+"""A game between a person and a model, which has every other seat."""
 
 import httpx
 
@@ -29,6 +29,7 @@ class Match:
         self.turns.append(
             GameTurn(
                 by="you" if before.player == self._person else "model",
+                seat=before.player,
                 observation=before.observation,
                 move=action,
                 played=after.played,
@@ -50,6 +51,7 @@ class Match:
             observation=position.observation if person in (None, position.player) else "",
             done=position.done or model_forfeits,
             outcome=outcome,
+            roles=[seat.role for seat in position.seats or ()],
         )
 
     async def _after(self, actions: list[str]) -> Position:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from scrimmage.errors import JobError, Problem, ScrimmageError
 from scrimmage.run_folder import RunFolder, StoredJob, new_job_id
 from scrimmage.runs.sources import RESUME, named_weights
+from scrimmage.schema.events import Warned
 from scrimmage.schema.files import DatasetPreview
 from scrimmage.spec import JobSpec
 from scrimmage.spec.resume import with_source_settings
@@ -38,6 +39,7 @@ class Order(NamedTuple):
     files: Files
     earlier: Record | None = None
     """The job that the request has made already, if it is a repeat."""
+    warnings: tuple[Warned, ...] = ()
 
 
 class Intake:
@@ -91,7 +93,7 @@ class Intake:
 
     def accept(self, order: Order) -> Record:
         """For a job that has passed `screen`, the env's check and `check_rows`."""
-        spec, caller, submission, files, _ = order
+        spec, caller, submission, files, _, warnings = order
         job_id, sources = new_job_id(), self._sources.check(spec, caller)
         with self._store.folders.draft(job_id) as draft:
             self._files.copy(files, draft)
@@ -113,6 +115,7 @@ class Intake:
                     submission=submission,
                     quota=caller.quota,
                     source_models=_models(sources),
+                    warnings=warnings,
                     awaited=awaited,
                     created_at=now,
                     queued_at=now,

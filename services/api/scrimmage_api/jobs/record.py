@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from scrimmage.schema.api import FINAL_STATUSES, Status
-from scrimmage.schema.events import Step, Totals
+from scrimmage.schema.events import Step, Totals, Warned
 from scrimmage.schema.results import EvaluationResult, Result
 from scrimmage.spec import JobSpec
 from scrimmage.spec.weights import WeightsName
@@ -85,6 +85,8 @@ class Record(Value):
     """Kept here because workers are given no keys."""
     source_models: dict[str, str] = {}
     """The model of each job whose weights it names, which may be deleted before this one runs."""
+    warnings: tuple[Warned, ...] = ()
+    """Those of its submission."""
     revision: int = 0
     """Rises with every change. Where Redis and `record.json` differ, the higher one is right."""
 

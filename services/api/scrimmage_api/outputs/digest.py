@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
 from scrimmage.run_folder import EventCursor
 from scrimmage.schema.api import Series
 from scrimmage.schema.events import Evaluated, Event, Finished, Progress, Started, Step, Warned
-from scrimmage.schema.results import EvaluationResult
+from scrimmage.schema.results import EpisodeStopReason, EvaluationResult
 
 MAX_POINTS = 256
 MAX_WARNINGS = 32
-NOT_CHARTED = {"type", "time", "attempt", "step", "steps", "totals"}
+NOT_CHARTED = {"type", "time", "attempt", "step", "steps", "totals", "stage"}
 # These describe the gap between two attempts, so they are over when the next one starts.
 BETWEEN_ATTEMPTS = {"paused", "retrying", "interrupted"}
 
@@ -41,6 +41,7 @@ class Digest(BaseModel):
     """The evaluations of kept weights are never thinned out."""
     steps_per_point: int = 1
     points: list[Point] = []
+    stages: dict[int, int] = {}
     evaluations: list[EvaluationResult] = []
     warnings: list[Warned] = []
     last_step: Step | None = None
@@ -69,6 +70,7 @@ class Digest(BaseModel):
             steps_per_point=self.steps_per_point,
             steps=[point.step for point in self.points],
             values={name: [point.mean(name) for point in self.points] for name in names},
+            stages=self.stages,
             evaluations=self._thinned(self.evaluations),
             warnings=self.warnings,
             last_step=self.last_step,
@@ -78,6 +80,7 @@ class Digest(BaseModel):
     def _go_back_to(self, step: int) -> None:
         """A point that straddles `step` goes too, and the steps that follow refill it."""
         self.points = [point for point in self.points if point.step <= step]
+        self.stages = {stage: first for stage, first in self.stages.items() if first <= step}
         self.evaluations = [
             evaluation for evaluation in self.evaluations if evaluation.step <= step
         ]
@@ -89,6 +92,11 @@ class Digest(BaseModel):
 
     def _add_step(self, event: Step) -> None:
         measures = dict(_numbers(event.model_dump(exclude=NOT_CHARTED)))
+        if event.stop_reasons:  # one that is left out didn't occur, which a mean must count
+            for reason in get_args(EpisodeStopReason):
+                measures.setdefault(f"stop_reasons.{reason}", 0.0)
+        if event.stage is not None:
+            self.stages.setdefault(event.stage, event.step)
         before = self.last_step
         if event.seconds > 0 and (event.step == 1 or (before and before.step == event.step - 1)):
             for name in ("sampled_tokens", "episodes"):

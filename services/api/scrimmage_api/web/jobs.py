@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Header, Query, Response
 
 from scrimmage.remote.game_check import check_job
+from scrimmage.remote.game_warnings import game_warnings
 from scrimmage.runs.sources import named_weights
 from scrimmage.schema.api import Job, Page, Status
 from scrimmage.spec.labels import parse_selector
@@ -68,7 +69,8 @@ async def _check(
         await threads.wait_on("storage", partial(service.intake.screen, order))
         env_url, servers = service.settings.env_url, service.settings.openenv_servers
         check = partial(check_job, order.spec, env_url, caller.name, DEADLINES["env"], servers)
-        await threads.wait_on("env", check)
+        games = await threads.wait_on("env", check)
+        order = order._replace(warnings=tuple(game_warnings(order.spec, games)))
         if order.files:
             await threads.wait_on("check of the rows", partial(service.intake.check_rows, order))
     return order
@@ -164,6 +166,7 @@ def _job(record: Record, position: int | None, waiting: str | None) -> Job:
         attempt=record.attempt,
         error=record.error,
         damaged=list(record.damaged),
+        warnings=list(record.warnings),
         result=record.result,
         created_at=datetime.fromtimestamp(record.created_at, UTC),
         started_at=_moment(record.started_at),

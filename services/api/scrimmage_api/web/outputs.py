@@ -19,7 +19,7 @@ from scrimmage.schema.api import (
     Series,
 )
 from scrimmage.schema.env import Outcome, Split
-from scrimmage.schema.results import Stage
+from scrimmage.schema.results import EpisodeStopReason, Stage
 from scrimmage.spec.weights import LAST
 from scrimmage_api.jobs.record import Record
 from scrimmage_api.outputs.checkpoints import Evaluations, list_checkpoints, open_archive
@@ -52,6 +52,7 @@ async def list_episodes(
     step: Annotated[int | None, Query(ge=0, le=1_000_000)] = None,
     split: Split | None = None,
     outcome: Outcome | None = None,
+    stop_reason: EpisodeStopReason | None = None,
     seed: int | None = None,
     game: Annotated[str | None, Query(max_length=200)] = None,
     order: Literal["latest", "earliest"] = "latest",
@@ -63,7 +64,13 @@ async def list_episodes(
     A request looks at a bounded number, so a page may be short or empty and still have a `next`.
     """
     wanted = EpisodeFilter(
-        stage=stage, step=step, split=split, outcome=outcome, seed=seed, game=game
+        stage=stage,
+        step=step,
+        split=split,
+        outcome=outcome,
+        stop_reason=stop_reason,
+        seed=seed,
+        game=game,
     )
     return await threads.wait_on(
         "storage",

@@ -45,12 +45,15 @@ async def play(
     spec = (await threads.wait_on("Redis", find)).spec
     name = _playable_game(spec, asked, settings)
     await service.chat.card(caller, asked.weights)  # so that nobody begins a game with no opponent
+    spec = spec.at_stage(len(spec.curriculum))
     check = partial(
         check_job, spec, settings.env_url, caller.name, servers=settings.openenv_servers
     )
     games = await threads.wait_on("env", check)
     if games[name].stateful:  # each request here replays the moves so far
         raise JobError([Problem("game", "A stateful game can't be played here.")])
+    if 1 < (players := games[name].players) <= asked.seat:
+        raise JobError([Problem("seat", f"This game has seats 0 to {players - 1}.")])
     game, sampling = spec.game.by_name[name], spec.sampling
     request = {
         "model": asked.weights,
@@ -62,12 +65,13 @@ async def play(
     env = httpx.AsyncClient(
         base_url=settings.env_url, headers=headers, timeout=DEADLINES["env"], verify=ssl_context()
     )
-    match = Match(env, episode, games[name].players, asked.seat)
+    match = Match(env, episode, players, asked.seat)
     try:
         async with env, asyncio.timeout(seconds):
             await match.replay(asked.actions)
             while match.waits_for_model and not await http.is_disconnected():
-                turns = [turn for turn in match.turns if turn.by == "model"]
+                # Each seat has a chat of its own, so that none sees what another was told.
+                turns = [turn for turn in match.turns if turn.seat == match.position.player]
                 if len(turns) >= sampling.max_turns:
                     return match.state(model_forfeits=True)
                 chat = SeatChat(sampling, games[name])

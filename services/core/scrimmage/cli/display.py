@@ -1,7 +1,8 @@
 """Live progress, and the table and sample game that end a run."""
 
+import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
@@ -10,6 +11,7 @@ from rich.text import Text
 
 from scrimmage.cli.leaderboard import leaderboard
 from scrimmage.cli.score_table import score_tables, win_rate
+from scrimmage.runs.wording import ending, revisions_note, seating
 from scrimmage.schema import events
 from scrimmage.schema.results import EvaluationResult, Result, Transcript
 from scrimmage.text import printable
@@ -26,6 +28,11 @@ STOP_REASONS = {
     "solved": "Stopped early, as solved: group after group won every episode.",
     "converged": "Stopped early: group after group tied, mostly on wins or draws.",
     "no_improvement": "Stopped early: evaluation.patience ran out with no better evaluation.",
+}
+STAGE_ENDS = {
+    "win_rate": "The last one reached its win rate.",
+    "steps": "The last one ran its steps.",
+    "tied_groups": "The last one's groups kept tying.",
 }
 LONGEST_SHOWN = 400
 
@@ -77,11 +84,16 @@ def follow(stream: Iterable[events.Event]) -> events.Finished | None:
                     bars.update(event.phase, event.done, event.total, event.time)
                 case events.Step():
                     left = bars.update(TRAINING, event.step, event.steps, event.time)
+                    stage = "" if event.stage is None else f"  stage {event.stage + 1}"
                     line = Text(
-                        f"Step {event.step}/{event.steps}  reward {event.reward:.3f}  "
+                        f"Step {event.step}/{event.steps}{stage}  reward {event.reward:.3f}  "
                         f"wins {event.win_rate:.0%}  invalid {event.invalid_rate:.0%}"
                         f"{_unscored(event.unscored, '  ')}  {left}"
                     )
+                case events.StageBegan():
+                    options = printable(json.dumps(event.options, ensure_ascii=False))
+                    began = f"Stage {event.stage + 1} of {event.stages} has the options {options}."
+                    line = Text(f"{began} {STAGE_ENDS.get(event.reason or '', '')}".strip(), "bold")
                 case events.Evaluated(evaluation=result):
                     wins = f"wins {win_rate(result)}, score {result.mean_score:.3f}"
                     wins += f", reward {result.mean_reward:.3f}{_unscored(result.unscored, ', ')}"
@@ -111,6 +123,7 @@ def follow_quietly(stream: Iterable[events.Event]) -> events.Finished | None:
 def show_result(result: Result) -> None:
     if result.players:
         console.print(leaderboard(result.game, result.players, result.pairings))
+        show_revisions(result.revisions)
         return
     if result.sample:
         _show_game(result.sample)
@@ -125,12 +138,18 @@ def show_result(result: Result) -> None:
                 result.game, [(_stage(evaluation), evaluation) for evaluation in tested], gains
             )
         )
+    show_revisions(result.revisions)
     if result.stop_reason in STOP_REASONS:
         console.print(STOP_REASONS[result.stop_reason])
     if result.steps and not result.best_step:
         console.print("No step of RL scored better than step 0, so those weights were delivered.")
     elif result.steps:
         console.print(f"Delivered the weights of step {result.best_step} of {result.steps}.")
+
+
+def show_revisions(revisions: Mapping[str, int]) -> None:
+    if revisions:
+        console.print(Text(printable(revisions_note(revisions))))
 
 
 def _show_game(game: Transcript) -> None:
@@ -143,7 +162,8 @@ def _show_game(game: Transcript) -> None:
     for speaker, words in lines + [("game", game.final_observation)] * bool(game.final_observation):
         shown = words if len(words) <= LONGEST_SHOWN else f"{words[:LONGEST_SHOWN]}..."
         table.add_row(Text(speaker, "dim"), Text(printable(shown), "green" * (speaker == "model")))
-    console.print(Text(f"\nThe first test game: {game.outcome}", "bold"), table)
+    seat = f", as {printable(seating(game))}" if game.opponent else ""
+    console.print(Text(f"\nThe first test game: {ending(game)}{seat}", "bold"), table)
 
 
 def _unscored(episodes: int, separator: str) -> str:

@@ -44,7 +44,7 @@ def eval(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score players on the same seeds, or rank them in a tournament."""
-    from scrimmage.cli.display import console, follow, follow_quietly
+    from scrimmage.cli.display import console, follow, follow_quietly, show_revisions
     from scrimmage.cli.leaderboard import leaderboard
     from scrimmage.cli.score_table import score_tables
     from scrimmage.local.evaluate import Services, compare
@@ -61,12 +61,14 @@ def eval(
     )
     if as_json:
         typer.echo(found.model_dump_json(indent=2))
-    elif found.pairings or len(found.scores) > 2:
+        return
+    if found.pairings or len(found.scores) > 2:
         console.print(leaderboard(found.game, found.players, found.pairings))
     else:
         scores = [(score.player, score.evaluation) for score in found.scores]
         gains = [("Difference", found.gain)] if found.gain else []
         console.print(score_tables(found.game, scores, gains))
+    show_revisions(found.revisions)
 
 
 COMMANDS = [eval]

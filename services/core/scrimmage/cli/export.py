@@ -75,6 +75,9 @@ def episodes(
         str | None, typer.Option(help="rollout, or an evaluation: base, warm_start, train, final.")
     ] = None,
     outcome: Annotated[str | None, typer.Option(help="win, loss, draw or forfeit.")] = None,
+    stop_reason: Annotated[
+        str | None, typer.Option(help="Why it ended, such as game_over or turn_limit.")
+    ] = None,
     step: Annotated[int | None, typer.Option(min=0, help="Only this step's.")] = None,
     seed: Annotated[int | None, typer.Option(help="Only this seed's.")] = None,
     game: Annotated[str | None, typer.Option(help="Only this game of a mixture.")] = None,
@@ -94,6 +97,7 @@ def episodes(
         split=None if split == "all" else split,
         stage=stage and stage.lower(),
         outcome=outcome and outcome.lower(),
+        stop_reason=stop_reason and stop_reason.lower(),
         step=step,
         seed=seed,
         game=game,
@@ -123,7 +127,8 @@ def _episode_filter(**given: Any) -> "EpisodeFilter":
         wanted = EpisodeFilter(**given)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise ScrimmageError(f"--{problem['loc'][0]}: {problem['msg']}.") from None
+        option = str(problem["loc"][0]).replace("_", "-")
+        raise ScrimmageError(f"--{option}: {problem['msg']}.") from None
     if wanted.stage and wanted.split not in (None, split := split_of(wanted.stage)):
         raise ScrimmageError(
             f"The stage {wanted.stage} plays on the {split} split. Add --split {split} to get it."

@@ -16,10 +16,19 @@ if TYPE_CHECKING:
     from scrimmage.schema.env import GameInfo
 
 EnvUrl = Annotated[str | None, typer.Option(help="A running env. Without it, one is started.")]
+CHECKS = {
+    "unchecked": "no. It hasn't been played to its end with legal moves",
+    "played": "played to its end many times, with legal random moves",
+    "verified": "played to its end many times, and verified against an independent judge",
+}
+LEGEND = (
+    "Random is the mean score of random legal moves. A * marks a game with corrections.\n"
+    "For those, and for why a game is unsound, run: scrimmage games ID"
+)
 
 
 def games(
-    game: Annotated[str | None, typer.Argument(help="Show this game's options.")] = None,
+    game: Annotated[str | None, typer.Argument(help="Show this game's checks and options.")] = None,
     show_all: Annotated[
         bool, typer.Option("--all", help="Include unavailable games, with the reason.")
     ] = False,
@@ -64,24 +73,32 @@ def connect_to_env(env_url: str | None) -> Iterator["httpx.Client"]:
 def _show_list(listed: list["GameInfo"], show_all: bool) -> None:
     shown = [game for game in listed if game.available or show_all]
     rows = [
-        (game.id, str(game.players), game.description)
+        (game.id, _counts(game), _verdict(game), _random_score(game), game.description)
         if game.available
-        else (game.id, "", f"Unavailable. {game.reason}")
+        else (game.id, "", "", "", f"Unavailable. {game.reason}")
         for game in shown
     ]
-    _show_table(("Game", "Players", "About"), rows)
+    _show_table(("Game", "Players", "Checked", "Random", "About"), rows)
+    typer.echo(LEGEND)
     if hidden := len(listed) - len(shown):
         typer.echo(f"{hidden} more are unavailable. Add --all to see why.")
 
 
 def _show_game(game: "GameInfo") -> None:
+    default = f" ({game.players} unless the job sets game.players)"
     facts = {
         game.id: game.description,
         "Unavailable": game.reason,
-        "Players": str(game.players),
+        "Unsound": game.unsound,
+        "Players": _counts(game) + default * bool(game.player_counts),
+        "Checked": game.checked and CHECKS[game.checked],
+        "Random play": _random_play(game),
+        "Revision": "" if game.revision is None else str(game.revision),
         "Held-out puzzles": "yes" if game.held_out else "no",
         "Signals": ", ".join(game.signals),
         "Scripted players": ", ".join(game.scripts),
+        "Default script": game.scripts and (game.default_script or "none, so a job must name one"),
+        "Corrected": "".join(f"\n- {correction}" for correction in game.corrections),
     }
     typer.echo(printable("\n".join(f"{name}: {fact}" for name, fact in facts.items() if fact)))
     rows = [
@@ -90,6 +107,30 @@ def _show_game(game: "GameInfo") -> None:
     ]
     if rows:
         _show_table(("Option", "Default", "Range", "Meaning"), rows)
+
+
+def _counts(game: "GameInfo") -> str:
+    counts = game.player_counts or [game.players]
+    if counts[2:] and counts == [*range(counts[0], counts[-1] + 1)]:
+        return f"{counts[0]} to {counts[-1]}"
+    return ", ".join(map(str, counts))
+
+
+def _verdict(game: "GameInfo") -> str:
+    return ("unsound" if game.unsound else game.checked or "") + "*" * bool(game.corrections)
+
+
+def _random_score(game: "GameInfo") -> str:
+    return "" if game.random_score is None else f"{game.random_score:.2f}"
+
+
+def _random_play(game: "GameInfo") -> str:
+    figures = (
+        game.random_score is not None and f"scores {game.random_score:.2f}",
+        game.random_win_rate is not None and f"wins {game.random_win_rate:.0%}",
+        game.longest and f"takes up to {game.longest} turns",
+    )
+    return ", ".join(figure for figure in figures if figure)
 
 
 def _range(option: dict[str, Any]) -> str:

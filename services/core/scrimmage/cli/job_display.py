@@ -43,6 +43,7 @@ def show_job(job: Job) -> None:
         "Labels": _text(_labels(job)),
         "Status": _status(job),
         "Reason": _text(job.error or job.status_reason or ""),
+        "Warnings": _text("\n".join(warning.message for warning in job.warnings)),
         "Model": _text(job.spec.model),
         "Game": _text(job.spec.game.label),
         "Step": Text(_steps(job) if job.spec.kind == "train" else ""),

@@ -48,7 +48,8 @@ def play(
         float | None, typer.Option(min=0, max=5, help="With --job. 0 is greedy.")
     ] = None,
     opponent: Annotated[
-        str | None, typer.Option(help="With --job, in a game for two: base, a script, or weights.")
+        str | None,
+        typer.Option(help="With --job, who has the other seats: base, a script, or weights."),
     ] = None,
     base_model: BaseModelOption = None,
     env_url: EnvUrl = None,
@@ -114,8 +115,12 @@ def _play(game: "WeightedGame", episode: "Episode", env_url: str | None) -> None
             episode.actions.append(_next_move(position))
     results = position.seats or [Seat(outcome=position.outcome, score=position.score)]
     for seat, result in enumerate(results):
-        who = f"Player {seat}" if position.seats else "Result"
-        typer.secho(f"{who}: {result.outcome}, score {result.score:.2f}", bold=True)
+        who = (
+            f"Player {seat}{f' ({result.role})' * bool(result.role)}"
+            if position.seats
+            else "Result"
+        )
+        typer.secho(f"{printable(who)}: {result.outcome}, score {result.score:.2f}", bold=True)
 
 
 def _answer_row(spec: "JobSpec", split: "Split", seed: int, script: str | None) -> None:
@@ -172,17 +177,18 @@ def _show_messages(messages: list[dict[str, str]]) -> None:
 
 
 def _show_episode(episode: "Transcript") -> None:
+    from scrimmage.runs.wording import ending, seating
+
     if episode.opponent:
-        typer.echo(printable(f"The model is player {episode.seat}, against {episode.opponent}."))
+        typer.echo(printable(f"The model is {seating(episode)}."))
     for turn in episode.turns:
         typer.echo(printable(turn.observation))
         typer.secho(
             f"> {printable(turn.reply or turn.move)}", fg="red" if turn.invalid else "green"
         )
     typer.echo(printable(episode.final_observation))
-    how = " by the opponent's forfeit" * episode.opponent_forfeited
     scores = f"score {episode.score:.2f}, reward {episode.reward:.2f}"
-    typer.secho(f"Result: {episode.outcome}{how}, {scores}", bold=True)
+    typer.secho(f"Result: {ending(episode)}, {scores}", bold=True)
 
 
 def _read_option(override: str) -> tuple[str, Any]:

@@ -56,12 +56,20 @@ def submit(
     submitted = client.submit(client.uploader(job.parent)(fields))
     if not as_json:
         typer.echo(f"Submitted {submitted.id}.")
+    warn_of([submitted])
     if follow:
         _follow(client, submitted, as_json)
     elif as_json:
         _print_json(submitted)
     else:
         typer.echo(f"Watch it with: scrimmage show {submitted.id} --follow")
+
+
+def warn_of(submitted: "list[Job]") -> None:
+    from scrimmage.text import printable
+
+    for message in dict.fromkeys(warning.message for job in submitted for warning in job.warnings):
+        typer.secho(f"Warning: {printable(message)}", fg="yellow", err=True)
 
 
 def jobs(

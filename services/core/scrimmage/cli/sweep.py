@@ -11,6 +11,7 @@ import typer
 from pydantic_core import to_jsonable_python
 
 from scrimmage.cli.comparison_table import show_comparison
+from scrimmage.cli.remote import warn_of
 from scrimmage.client import Client, Unavailable
 from scrimmage.errors import JobError, Problem, ScrimmageError
 from scrimmage.schema.api import Job
@@ -47,6 +48,7 @@ def submit_sweep(
         typer.echo(printable(f"\n{_how_far(sweep, len(sent), unsure=True)}"), err=True)
         raise typer.Exit(130) from None
     finally:
+        warn_of(sent)
         if as_json and not (follow and len(sent) == len(sweep.jobs)):
             typer.echo(json.dumps([job.model_dump(mode="json") for job in sent], indent=2))
     typer.echo(f"Read the sweep with: scrimmage compare {_label_flag(sweep)}", err=as_json)

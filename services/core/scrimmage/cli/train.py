@@ -127,6 +127,7 @@ def validate(job: JobFile, overrides: Overrides = None, env_url: EnvUrl = None) 
     from scrimmage.local.envs import checked_env, needs_shared_env, scratch_own_env
     from scrimmage.local.inputs import check_inputs, copied_inputs
     from scrimmage.local.memory import describe
+    from scrimmage.remote.game_warnings import game_warnings
     from scrimmage.remote.model_shape import ModelShape
     from scrimmage.spec.inputs import code_fields, file_fields
     from scrimmage.text import printable
@@ -142,7 +143,8 @@ def validate(job: JobFile, overrides: Overrides = None, env_url: EnvUrl = None) 
                 "The code wasn't checked: that needs it here, and the 'env' extra.", err=True
             )
         if has_env or env_url or not needs_shared_env(spec):
-            stack.enter_context(checked_env(loaded, env_url, own_env_url))
+            games = stack.enter_context(checked_env(loaded, env_url, own_env_url)).games
+            notes += [f"Warning: {warning.message}" for warning in game_warnings(spec, games)]
         else:
             typer.echo(
                 "The game wasn't checked: that needs the 'env' extra, or --env-url.", err=True

@@ -54,8 +54,9 @@ class Comparison(Stored):
     gain: Gain | None = None
     """Of two players who didn't meet, the second's over the first's."""
     players: list[PlayerResult] = Field(default_factory=list)
-    """This and `pairings` are as in an evaluation job's result."""
+    """This, `pairings` and `revisions` are as in an evaluation job's result."""
     pairings: list[Pairing] = Field(default_factory=list)
+    revisions: dict[str, int] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,10 @@ def compare(
 ) -> Comparison:
     """Without a `job`, the settings are those of the first run among the targets.
 
-    Three or more play a round robin. Two do so only if asked, and else each faces the opponent.
+    In a game for two, three or more play a round robin, and two do so if asked. Otherwise each
+    faces the opponent.
     """
     require_extra("trainer", "choix")
-    round_robin = round_robin or len(names) > 2
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="scrimmage-eval-")))
 
@@ -94,14 +95,15 @@ def compare(
         targets = [find_target(name, stack) for name in names]
         jobs = (t.weights.playable(scratch / "files") for t in targets if t.weights)
         settings = shared_settings(job or next(jobs, None), game)
-        if round_robin:  # the opponent that measured a run's progress isn't asked for here
-            settings.get("evaluation", {}).pop("opponent", None)
         plain = scoring_job(overridden(settings), EvalTarget(BASE))
         with copied_inputs(plain) as inputs, scratch_own_env(plain, inputs) as own_env:
             env_url, _, games = stack.enter_context(
                 checked_env(plain, services.env_url, own_env.url)
             )
         targets = [_as_script(target, games) or target for target in targets]
+        if round_robin := _meet(games, len(targets), round_robin):
+            # The opponent that measured a run's progress isn't asked for here.
+            settings.get("evaluation", {}).pop("opponent", None)
 
         shared = overridden(settings | _base_model(targets, names))
         spec = _eval_job(shared, targets, round_robin)
@@ -119,6 +121,16 @@ def compare(
             reason = finished.error if finished else "The trainer ended without a result."
             raise ScrimmageError(f"The players couldn't be scored. {reason}")
     return _comparison(result, targets)
+
+
+def _meet(games: Games, players: int, asked: bool) -> bool:
+    counts = {game.players for game in games.values()}
+    if asked and 2 not in counts and max(counts) > 2:
+        raise ScrimmageError(
+            "A round robin needs a game for two. Leave out --round-robin, and each player faces "
+            "evaluation.opponent, which fills the other seats."
+        )
+    return (asked or players > 2) and (2 in counts or max(counts) == 1)
 
 
 def _as_script(target: EvalTarget, games: Games) -> EvalTarget | None:
@@ -149,12 +161,14 @@ def _eval_job(shared: JobSpec, targets: list[EvalTarget], round_robin: bool) -> 
 
 
 def _require_one_base(spec: JobSpec, targets: list[EvalTarget], games: Games) -> None:
-    faced = {evaluation_opponent(spec, game) for game in games.values() if game.players == 2}
+    fewest = 3 if is_round_robin(spec) else 2
+    faced = {evaluation_opponent(spec, game) for game in games.values() if game.players >= fewest}
     bases = {target.base_model for target in targets if target.model}
-    if BASE in faced and len(bases) > 1 and not is_round_robin(spec):
+    if BASE in faced and len(bases) > 1:
         raise ScrimmageError(
             "The opponent is `base`, and each player has its own base model. Set "
-            "evaluation.opponent to a scripted player, or have them meet with --round-robin."
+            "evaluation.opponent to a scripted player, or in a game for two have them meet with "
+            "--round-robin."
         )
 
 
@@ -198,4 +212,5 @@ def _comparison(result: Result, targets: list[EvalTarget]) -> Comparison:
         gain=next(gains, None),
         players=result.players,
         pairings=result.pairings,
+        revisions=result.revisions,
     )

@@ -20,6 +20,7 @@ from scrimmage.runs.sources import Copy, is_brought, read_copy
 from scrimmage.schema.env import Split
 from scrimmage.schema.results import Transcript
 from scrimmage.spec import JobSpec, Opponent
+from scrimmage.spec.games import PLAYERS
 from scrimmage.storage import copy_files, locate
 
 ADAPTER, OPPONENT = "trained", "opponent"
@@ -108,9 +109,11 @@ def _adjusted(spec: JobSpec, model: str, game: str, fixture: Fixture) -> JobSpec
     names = list(spec.game.by_name)
     if game not in names:
         raise ScrimmageError(f"The job didn't train on '{game}'. {suggest(game, names)}")
-    fields: dict[str, Any] = spec.model_dump() | {"model": model}
+    fields: dict[str, Any] = spec.model_dump(exclude={"curriculum"}) | {"model": model}
     played = fields["game"].get("mixture", [fields["game"]])[names.index(game)]
     played["options"] |= fixture.options
+    if PLAYERS in fixture.options:
+        played.pop(PLAYERS, None)
     fields["evaluation"] |= fixture.model_dump(
         include={"temperature", "opponent"}, exclude_none=True
     )

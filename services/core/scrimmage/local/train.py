@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from scrimmage.local.sources import Tell, bring_named
 from scrimmage.process.children import Child, require_extra, running
 from scrimmage.process.foreground import sole_use
 from scrimmage.process.servers import compute_environment, trainer_command
+from scrimmage.remote.game_warnings import game_warnings
 from scrimmage.run_folder import AttemptFolder, RunFolder, StoredJob, new_job_id
 from scrimmage.runs.inputs import Inputs
 from scrimmage.runs.mirror import clear_workdir
@@ -66,7 +68,7 @@ def local_run(
         inputs = stack.enter_context(copied_inputs(spec, run))
         check_inputs(spec, inputs)
         # The trainer checks the job's own code, before it loads a model.
-        env_url, helpers, _ = stack.enter_context(checked_env(spec, env_url))
+        env_url, helpers, games = stack.enter_context(checked_env(spec, env_url))
         lock = work_folder(run.path) / ".lock"
         stack.enter_context(sole_use(lock, "train", "another --output-dir"))
         job_id = _existing_job_id(run, spec, inputs) or new_job_id()
@@ -97,7 +99,8 @@ def local_run(
         trainer = stack.enter_context(
             running("trainer", command, work_folder(attempt.log), compute_environment())
         )
-        yield _watch(AttemptFolder(attempt.workdir, attempt.number), trainer, helpers)
+        events = _watch(AttemptFolder(attempt.workdir, attempt.number), trainer, helpers)
+        yield chain(game_warnings(spec, games), events)
 
 
 def _check_placement(

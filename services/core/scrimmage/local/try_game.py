@@ -44,7 +44,7 @@ def find_game(text: str, name: str | None, options: dict[str, Any]) -> WeightedG
 @contextmanager
 def serving(game: WeightedGame) -> Iterator[OwnEnv]:
     """An env for a game's file. It has no URL for a game that has none."""
-    spec = JobSpec.parse({"game": game.model_dump(exclude={"weight"})})
+    spec = JobSpec.parse({"game": game.model_dump(exclude={"weight", "players"})})
     with copied_inputs(spec) as inputs, scratch_own_env(spec, inputs) as env:
         yield env
 

@@ -11,10 +11,10 @@ from scrimmage.datasets.game import dataset_game
 from scrimmage.errors import JobError, Problem, suggest
 from scrimmage.remote.openenv import check_server
 from scrimmage.remote.player_check import player_problems
-from scrimmage.schema.env import CALLER_HEADER, GameCheck, GameInfo, GameQuery
+from scrimmage.schema.env import CALLER_HEADER, GameCheck, GameInfo, GameQuery, OptionProblem
 from scrimmage.schema.openenv import OpenEnvServer
 from scrimmage.spec import BUILT_IN_REWARDS, JobSpec, Opponent, WeightedGame
-from scrimmage.spec.games import BASE, MODEL_OPPONENTS, POOL, task_schedule
+from scrimmage.spec.games import BASE, MODEL_OPPONENTS, PLAYERS, POOL, task_schedule
 
 CHECK_SECONDS = 60.0
 
@@ -35,23 +35,33 @@ def check_job(
     Naming the `owner` keeps this check from waiting behind those of other owners. Without an
     `own_env_url` the job's own games are left out, and its trainer checks them.
     """
-    checks, deadline = [], time.monotonic() + seconds
+    deadline = time.monotonic() + seconds
+
+    def check(name: str, game: WeightedGame) -> GameCheck:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise httpx.TimeoutException(f"The games weren't checked in {seconds:g} s.")
+        if spec.is_dataset(name):
+            return GameCheck(game=dataset_game(spec))
+        if game.file and not own_env_url:
+            return GameCheck()
+        if server := outside_server(game, env_url, servers):
+            return check_server(server, game, left)
+        query = GameQuery(game=name if game.file else game.id, options=game.options)
+        url = f"{own_env_url if game.file else env_url}/v1/games/check"
+        response = client.post(url, json=query.model_dump(), timeout=left)
+        return GameCheck.model_validate_json(response.raise_for_status().content)
+
     with httpx.Client(headers={CALLER_HEADER: quote(owner)}) as client:
-        for name, game in spec.game.by_name.items():
-            if (left := deadline - time.monotonic()) <= 0:
-                raise httpx.TimeoutException(f"The games weren't checked in {seconds:g} s.")
-            if spec.is_dataset(name):
-                checks.append(GameCheck(game=dataset_game(spec)))
-            elif game.file and not own_env_url:
-                checks.append(GameCheck())
-            elif server := outside_server(game, env_url, servers):
-                checks.append(check_server(server, game, left))
-            else:
-                query = GameQuery(game=name if game.file else game.id, options=game.options)
-                url = f"{own_env_url if game.file else env_url}/v1/games/check"
-                response = client.post(url, json=query.model_dump(), timeout=left)
-                checks.append(GameCheck.model_validate_json(response.raise_for_status().content))
-    return accepted_games(spec, checks)
+        games = accepted_games(spec, [check(*named) for named in spec.game.by_name.items()])
+        problems = [
+            problem
+            for stage in range(len(spec.curriculum))
+            for named in spec.at_stage(stage).game.by_name.items()
+            for problem in _stage_problems(spec, stage, check(*named))
+        ]
+    if problems:
+        raise JobError(problems)
+    return games
 
 
 def outside_server(
@@ -68,7 +78,7 @@ def outside_server(
 def accepted_games(spec: JobSpec, checks: list[GameCheck]) -> Games:
     named = list(zip(spec.game.by_name, checks, strict=True))
     if problems := [
-        Problem(f"{spec.game.field_of(name)}.{problem.field}", problem.message)
+        Problem(_field_of(spec, name, problem), problem.message)
         for name, check in named
         for problem in check.problems
     ]:
@@ -79,6 +89,29 @@ def accepted_games(spec: JobSpec, checks: list[GameCheck]) -> Games:
     return games
 
 
+def accept_stage(spec: JobSpec, stage: int, check: GameCheck) -> GameInfo:
+    """The game as it is in that stage of the curriculum."""
+    if check.problems or not check.game:
+        raise JobError(_stage_problems(spec, stage, check))
+    return check.game
+
+
+def _field_of(spec: JobSpec, name: str, problem: OptionProblem) -> str:
+    is_count = problem.field == f"options.{PLAYERS}" and spec.game.by_name[name].players
+    return f"{spec.game.field_of(name)}.{PLAYERS if is_count else problem.field}"
+
+
+def _stage_problems(spec: JobSpec, stage: int, check: GameCheck) -> Iterator[Problem]:
+    """The game's own options have passed, so what is wrong comes of the stage's."""
+    own = [f"options.{option}" for option in spec.curriculum[stage].options]
+    for problem in check.problems:
+        if problem.field in ("options", *own):
+            yield Problem(f"curriculum.{stage}.{problem.field}", problem.message)
+        else:
+            message = f"With these, game.{problem.field} is wrong: {problem.message}"
+            yield Problem(f"curriculum.{stage}.options", message)
+
+
 def check_job_fits_games(spec: JobSpec, games: Games) -> None:
     rules = (_rewards, _scripts, _opponents, _shares, player_problems)
     if problems := [problem for rule in rules for problem in rule(spec, games)]:
@@ -86,7 +119,7 @@ def check_job_fits_games(spec: JobSpec, games: Games) -> None:
 
 
 def evaluation_opponent(spec: JobSpec, game: GameInfo) -> str:
-    return spec.evaluation.opponent or next(iter(game.scripts), BASE)
+    return spec.evaluation.opponent or game.default_script or BASE
 
 
 def _rewards(spec: JobSpec, games: Games) -> Iterator[Problem]:
@@ -100,9 +133,16 @@ def _rewards(spec: JobSpec, games: Games) -> Iterator[Problem]:
 def _scripts(spec: JobSpec, games: Games) -> Iterator[Problem]:
     label, script = spec.game.label, spec.warm_start.script
     known = [script for game in games.values() for script in game.scripts]
+    has_default = any(game.default_script for game in games.values())
     if spec.warm_start.episodes and not known:
         message = f"{label} has no scripted player to imitate. Set it to 0."
         yield Problem("warm_start.episodes", message)
+    elif spec.warm_start.episodes and script is None and not has_default:
+        message = (
+            f"{label} has no script that is imitated unless it is named. Set it to "
+            f"{' or '.join(dict.fromkeys(known))}, or set warm_start.episodes to 0."
+        )
+        yield Problem("warm_start.script", message)
     elif script is not None and script not in known:
         message = f"{label} has no such scripted player. {suggest(script, known)}"
         yield Problem("warm_start.script", message)
@@ -113,14 +153,14 @@ def _scripts(spec: JobSpec, games: Games) -> Iterator[Problem]:
 
 
 def _opponents(spec: JobSpec, games: Games) -> Iterator[Problem]:
-    for_two = {name: game for name, game in games.items() if game.players == 2}
-    if not for_two:
+    contested = {name: game for name, game in games.items() if game.players > 1}
+    if not contested:
         message = f"{spec.game.label} is for one player, so there is no opponent. Remove it."
         if spec.opponent != Opponent():
             yield Problem("opponent", message)
         if spec.evaluation.opponent:
             yield Problem("evaluation.opponent", message)
-    for name, game in for_two.items():
+    for name, game in contested.items():
         faced = {"opponent.name": spec.opponent.name}
         if spec.evaluation.episodes:
             faced["evaluation.opponent"] = evaluation_opponent(spec, game)

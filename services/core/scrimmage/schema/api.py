@@ -59,6 +59,8 @@ class Job(Message):
     error: str | None
     damaged: list[str] = []
     """The job's own files that can't be read. It then shows as failed."""
+    warnings: list[Warned] = []
+    """What its games were warned of when it was submitted. Later warnings are events."""
     result: Result | None
     created_at: datetime
     started_at: datetime | None
@@ -87,6 +89,8 @@ class Series(Message):
     """The last step of each point."""
     values: dict[str, list[float | None]]
     """Each point's mean of every number in a step event, named as in `reward_parts.win`."""
+    stages: dict[int, int] = {}
+    """With a curriculum: the first step of each stage that has begun, by its number from 0."""
     evaluations: list[EvaluationResult]
     """Of those on the eval split, only each point's last."""
     warnings: list[Warned]

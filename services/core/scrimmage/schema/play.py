@@ -21,14 +21,15 @@ class GameSoFar(Message):
     """Which of a mixture's games. By default, its first."""
     seed: int = Field(default=0, ge=0, le=2**53)
     """A puzzle of the eval split."""
-    seat: int = Field(default=0, ge=0, le=1)
-    """The person's. In a game for one, the model plays and the person watches."""
+    seat: int = Field(default=0, ge=0)
+    """The person's. The model has every other seat, so in a game for one the person watches."""
     actions: list[str] = Field(default=[], max_length=MAX_ACTIONS, fail_fast=True)
     """The last reply's `actions`, and then the person's move."""
 
 
 class GameTurn(Message):
     by: Literal["you", "model"]
+    seat: int
     observation: str
     """What that player saw before the move."""
     move: str
@@ -46,3 +47,5 @@ class GameState(Message):
     done: bool
     outcome: Outcome | None
     """The person's, or in a game for one the model's."""
+    roles: list[str | None] = []
+    """Each seat's, once a game that deals roles is over."""

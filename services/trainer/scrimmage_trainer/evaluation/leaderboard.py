@@ -55,7 +55,7 @@ def pairings(played: Played) -> list[Pairing]:
 
 
 def repetitive(played: Played) -> list[Match]:
-    """The matches for two in which most games were repeats of others."""
+    """The matches against others in which most games were repeats of others."""
     found = []
     for match, result in played:
         digests = [episode.digest for episode in result.episodes if episode.sides[0].opponent]

@@ -103,6 +103,7 @@ class EvaluationRun:
             [(e.url, e.model) for e in self._clients],
         )
         self._inputs = Inputs(attempt.run.inputs).read()
+        facts += tuple(game.revision for game in connected.games.values() if game.revision)
         facts += tuple(file.sha256 for file in self._inputs.values())
         self._key = hashlib.sha256(repr(facts).encode()).hexdigest()
 
@@ -135,6 +136,7 @@ class EvaluationRun:
         self._warn_of_flaws(played)
         players = leaderboard(self._spec, self._connected.games, self._players, played)
         transcripts = (transcript for _, result in played for transcript in result.transcripts)
+        games = self._connected.games.items()
         return Result(
             model=self._spec.model,
             game=self._spec.game.label,
@@ -145,6 +147,7 @@ class EvaluationRun:
             gain={},
             sample=next(each for each in transcripts if each.player == players[0].player),
             versions={name: version(name) for name in ("scrimmage", "transformers", "choix")},
+            revisions={name: game.revision for name, game in games if game.revision is not None},
             inputs=self._inputs,
             players=players,
             pairings=pairings(played),

@@ -145,7 +145,7 @@ class Pools:
         if not ((pool := self._offers.pools().get(model)) and self._endpoints.adapters_dir):
             raise ScrimmageError(
                 f"The job has no place on a sampler of {model}. If that is the opponent, as in a "
-                "game for two that has no script, say so with `evaluation.opponent: base`."
+                "game for several that has no script, say so with `evaluation.opponent: base`."
             )
         adapters_dir = locate(self._endpoints.adapters_dir, outage_seconds())
         return SamplerAddress(pool.sampler_url, pool.replicas_url or pool.sampler_url, adapters_dir)

@@ -32,14 +32,18 @@ class Match(NamedTuple):
 
 
 def schedule(spec: JobSpec, games: Games) -> list[Match]:
-    """Outside a round robin, the episodes are those of a training job's test evaluation."""
+    """Outside a round robin, the episodes are those of a training job's test evaluation.
+
+    Only a game for two has a round robin: among more, a result isn't a matter of one pair.
+    """
     alone: list[Episode] = []
     paired: list[Episode] = []
     for name, number in evaluation_tasks(spec, games, "test"):
-        if games[name].players == 1:
+        if (seats := games[name].players) == 1:
             alone.append(Episode(name, number))
-        elif not is_round_robin(spec):
-            alone.append(Episode(name, number, number % 2, evaluation_opponent(spec, games[name])))
+        elif seats > 2 or not is_round_robin(spec):
+            opponent = evaluation_opponent(spec, games[name])
+            alone.append(Episode(name, number, number % seats, opponent))
         elif number % 2 == 0:  # from both seats, so an odd number of episodes is rounded up
             paired += [Episode(name, number // 2, seat) for seat in (0, 1)]
     players = list(dict.fromkeys(spec.players))

@@ -3,6 +3,7 @@
 import { h } from "./lib/dom.js";
 import { forgetKey, readKey } from "./lib/key.js";
 import { installTheme } from "./lib/theme.js";
+import { cataloguePage } from "./pages/catalogue.js";
 import { comparePage } from "./pages/compare.js";
 import { jobPage } from "./pages/job.js";
 import { jobsPage } from "./pages/jobs.js";
@@ -14,6 +15,7 @@ import { empty, failure, loading } from "./parts/states.js";
 const ROUTES = [
   [/^\/?$/, "jobs", jobsPage],
   [/^\/new$/, "new", newJobPage],
+  [/^\/catalogue$/, "catalogue", cataloguePage],
   [/^\/compare$/, "compare", comparePage],
   [/^\/sweep$/, "compare", sweepPage],
   [

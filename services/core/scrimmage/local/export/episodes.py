@@ -25,6 +25,8 @@ def chat_row(episode: Transcript) -> dict[str, Any]:
         "opponent": episode.opponent or "",
         "opponent_forfeited": episode.opponent_forfeited,
         "invalid_moves": sum(turn.invalid for turn in episode.turns),
+        "role": episode.role or "",
+        "stop_reason": episode.stop_reason or "",
         "final_observation": episode.final_observation,
     }
 

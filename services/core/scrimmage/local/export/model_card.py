@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from scrimmage.run_folder import StoredJob
+from scrimmage.runs.wording import revisions_note
 from scrimmage.schema.merge_report import MergeReport
 from scrimmage.schema.results import Difference, EvaluationResult, Gain, Result
 from scrimmage.spec import JobSpec
@@ -70,6 +71,8 @@ def _results(result: Result | None) -> Iterator[str]:
     if not tests:
         yield "The job ran no evaluation, so nothing has been measured."
         return
+    if result.revisions:
+        yield _text(revisions_note(result.revisions))
     yield from _measures(tests, result.gain)
     for game in tests[-1].by_game:
         yield f"### {_text(game)}"

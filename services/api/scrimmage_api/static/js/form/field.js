@@ -56,9 +56,13 @@ function control(about, attributes, value) {
     const look = { rows: about.rows, placeholder: about.example, spellcheck: "false" };
     return h("textarea", { ...attributes, ...look }, value && LISTS[about.type].write(value));
   }
-  if (["json", "template"].includes(about.type)) {
-    const look = { rows: 2, placeholder: about.example, spellcheck: "false" };
-    const text = isMapping(value) ? JSON.stringify(value, null, 2) : value;
+  if (["json", "list", "template"].includes(about.type)) {
+    const look = { rows: about.rows ?? 2, placeholder: about.example, spellcheck: "false" };
+    const text = Array.isArray(value)
+      ? `[${value.map((each) => JSON.stringify(each)).join(",\n ")}]`
+      : isMapping(value)
+        ? JSON.stringify(value, null, 2)
+        : value;
     return h("textarea.code", { ...attributes, ...look }, text);
   }
   const text = value == null ? "" : [value].flat().map(asText).join(", ");
@@ -90,8 +94,10 @@ function control(about, attributes, value) {
 }
 
 /** Text that has one stays in the job as it was typed, so that a redraw doesn't lose it. */
-export function jsonProblem(text) {
+export function jsonProblem(text, type = "json") {
   try {
+    if (type === "list")
+      return Array.isArray(JSON.parse(text)) ? null : "It should be a JSON list, in brackets.";
     return isMapping(JSON.parse(text)) ? null : "It should be a JSON object, in braces.";
   } catch (error) {
     return `It isn't valid JSON: ${error.message}`;
@@ -102,7 +108,7 @@ export function jsonProblem(text) {
 function read(text, type) {
   if (!text.trim()) return undefined;
   if (type in LISTS) return LISTS[type].read(text);
-  if (type === "json") return jsonProblem(text) ? text : JSON.parse(text);
+  if (["json", "list"].includes(type)) return jsonProblem(text, type) ? text : JSON.parse(text);
   if (type === "boolean") return text === "true";
   const isNumber = ["integer", "number"].includes(type) && Number.isFinite(Number(text));
   return isNumber ? Number(text) : text;

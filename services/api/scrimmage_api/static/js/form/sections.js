@@ -1,8 +1,9 @@
 // Which fields the form shows, and where.
 
-import { h } from "../lib/dom.js";
+import { h, show } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { isUnder, setAt } from "../lib/paths.js";
+import { soundness } from "../parts/game-facts.js";
 import { DATASET, ONLY_FOR_TRAINING } from "../parts/job-facts.js";
 import { card } from "../parts/layout.js";
 import { field } from "./field.js";
@@ -43,6 +44,14 @@ const OPTIONS = {
   type: "json",
   example: '{"size": 3}',
 };
+const CURRICULUM = {
+  path: "curriculum",
+  label: "Stages as JSON",
+  type: "list",
+  rows: 4,
+  example: '[{"options": {"word_length": 3}, "until": {"win_rate": 0.4, "steps": 100}}]',
+  description: "Each lays its `options` over the game's, `until` a win rate or a number of steps.",
+};
 const PLAYERS = {
   path: "players",
   type: "lines",
@@ -72,11 +81,12 @@ export function sections(job, task, { schemas, games, models, uploads }, redraw)
   const game = task === "game" ? games.find((each) => each.id === job.game?.id) : undefined;
   const isDataset = task === "dataset";
   // Only the job's own env can tell how many play a user's game.
-  const isForTwo = game?.players === 2 || task === "file";
+  const counts = game?.player_counts ?? [];
+  const hasOpponent = Math.max(game?.players ?? 1, ...counts) > 1 || task === "file";
   const isEval = job.kind === "eval";
   const applies = ({ path }) =>
     !(isEval ? ONLY_FOR_TRAINING : ONLY_FOR_EVALUATION).some((prefix) => isUnder(path, prefix));
-  const rewards = [...REWARDS, ...(isForTwo ? ["opponent_forfeit"] : []), ...(game?.signals ?? [])];
+  const rewards = [REWARDS, hasOpponent ? "opponent_forfeit" : [], game?.signals ?? []].flat();
   const grid = (fields) =>
     h(
       ".fields",
@@ -89,6 +99,7 @@ export function sections(job, task, { schemas, games, models, uploads }, redraw)
     delete job.evaluation?.script;
     delete job.evaluation?.opponent;
     delete job.opponent;
+    delete job.curriculum;
   }
 
   function gameChanged() {
@@ -133,7 +144,13 @@ export function sections(job, task, { schemas, games, models, uploads }, redraw)
       description: game?.description,
       changed: gameChanged,
     },
-    ...(isForTwo
+    (counts.length > 0 || task === "file" || job.game?.players != null) && {
+      ...named("game.players"),
+      label: "Number of players",
+      default: game?.players,
+      ...(counts.length > 0 && { enum: [...new Set([...counts, job.game.players ?? counts[0]])] }),
+    },
+    ...(hasOpponent
       ? [
           {
             ...named("opponent.name"),
@@ -144,7 +161,11 @@ export function sections(job, task, { schemas, games, models, uploads }, redraw)
       : []),
     LABELS,
   ].filter(Boolean);
-  const options = plainFields(game?.options_schema, game?.options_schema.$defs, "game.options.");
+  const options = plainFields(
+    game?.options_schema,
+    game?.options_schema.$defs,
+    "game.options.",
+  ).filter(({ path }) => path !== "game.options.players" || job.game.options?.players != null);
   // A user's game has no schema yet, and an outside server's gives only names.
   const described = game?.options_schema.properties;
   const isUntyped = (option) => !Object.keys(option).length;
@@ -160,8 +181,15 @@ export function sections(job, task, { schemas, games, models, uploads }, redraw)
       applies({ path }) &&
       !SHOWN_ELSEWHERE.some((prefix) => isUnder(path, prefix)) &&
       !(isDataset && path === "sampling.system_prompt") &&
-      (isForTwo || !path.includes("opponent")),
+      (hasOpponent || !path.includes("opponent")),
   );
+  const maxTurns = rest.find(({ path }) => path === "sampling.max_turns");
+  const caveats = h(".stack");
+  maxTurns.changed = () => {
+    show(caveats, game && soundness(game, job.sampling?.max_turns ?? maxTurns.default));
+    caveats.hidden = !caveats.firstChild;
+  };
+  maxTurns.changed();
   const restBySection = Map.groupBy(rest, ({ path }) =>
     path.includes(".") ? path.replace(/\.\w+$/, "") : "job",
   );
@@ -171,7 +199,7 @@ export function sections(job, task, { schemas, games, models, uploads }, redraw)
     ...(isDataset && FOR_A_DATASET[path]),
   }));
   return [
-    card(isEval ? "What to score" : "What to train", null, grid(basics)),
+    card(isEval ? "What to score" : "What to train", null, h(".stack", grid(basics), caveats)),
     taskCards(task, job, uploads, redraw),
     card(
       isEval ? "Evaluation" : "Training",
@@ -184,6 +212,13 @@ export function sections(job, task, { schemas, games, models, uploads }, redraw)
     ),
     (hasFreeOptions || options.length > 0) &&
       fold("Game options", grid(hasFreeOptions ? [{ ...OPTIONS, description }] : options)),
+    !isEval &&
+      !isDataset &&
+      fold(
+        "Curriculum",
+        h("p.muted", "Easier stages to train on first. The game's own options are the last."),
+        field(job, CURRICULUM),
+      ),
     fold(
       "Reward weights",
       h("p.muted", "An episode's reward is the sum of each weight times its measure."),

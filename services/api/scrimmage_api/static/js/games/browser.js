@@ -7,6 +7,7 @@ import { STAGES, gameIds, isDataset, isEval, jobLink } from "../parts/job-facts.
 import { labelled, select } from "../parts/layout.js";
 import { empty, failure, loading } from "../parts/states.js";
 import { batch } from "./batch.js";
+import { STOP_REASONS } from "./episode.js";
 import { VERDICTS } from "./graded.js";
 
 const PAGE = 32;
@@ -116,6 +117,7 @@ function filterBar(job, query, changed) {
     { onchange: ({ target }) => target.tagName === "SELECT" && changed(), onsubmit },
     !isEval(job) && choose("stage", "All stages", Object.entries(STAGES)),
     choose("outcome", "All outcomes", outcomes),
+    choose("stop_reason", "All reasons", Object.entries(STOP_REASONS)),
     games.length > 1 &&
       choose(
         "game",

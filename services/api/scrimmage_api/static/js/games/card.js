@@ -6,10 +6,12 @@ import { count, plural, signed } from "../lib/format.js";
 import { STAGES, isDataset, jobLink } from "../parts/job-facts.js";
 import { dialog } from "../parts/layout.js";
 import {
+  STOP_REASONS,
   conversation,
   outcomeBadge,
   preview,
   rewardTable,
+  seatName,
   seating,
   trainingKey,
 } from "./episode.js";
@@ -17,10 +19,11 @@ import { gradedChat, gradedPreview, verdictBadge } from "./graded.js";
 import { isWordle, wordleBoard } from "./wordle.js";
 
 /** In an evaluation job, an episode's `step` is the number of its match. */
-export function stageTitle({ stage, step, player, opponent }) {
+export function stageTitle({ stage, step, player, opponent, curriculum_stage }) {
   if (player) return opponent ? `${player} against ${opponent}` : player;
   const hasStep = !["script", "base", "warm_start"].includes(stage);
-  return STAGES[stage] + (hasStep ? `, step ${count(step)}` : "");
+  const curriculum = curriculum_stage == null ? "" : `, stage ${curriculum_stage + 1}`;
+  return STAGES[stage] + (hasStep ? `, step ${count(step)}` : "") + curriculum;
 }
 
 export const badge = (job, episode) =>
@@ -31,17 +34,19 @@ export const transcript = (job, episode) =>
 
 /** `advantage` is given where the episode's whole group is known. */
 export function episodeCard(job, episode, advantage) {
-  const note =
-    advantage == null
+  const place =
+    episode.episode == null
       ? `${job.spec.game.mixture ? episode.game : ""} seed ${episode.seed}`
-      : `advantage ${signed(advantage)}`;
+      : `episode ${episode.episode + 1}, ${seatName(episode)}`;
+  const note = advantage == null ? place : `advantage ${signed(advantage)}`;
+  const limit = episode.stop_reason?.endsWith("_limit") && STOP_REASONS[episode.stop_reason];
   const reward = signed(episode.reward);
   const content = isDataset(job, episode.game)
     ? [gradedPreview(episode), h("small", `reward ${reward} · ${note}`)]
     : [
         h(".spread", outcomeBadge(episode), h("b", { title: "Reward" }, reward)),
         preview(episode),
-        h("small", `${plural(episode.turns.length, "move")} · ${note}`),
+        h("small", `${plural(episode.turns.length, "move")} · ${note}`, limit && ` · ${limit}`),
       ];
   const onclick = () => openEpisode(job, episode, advantage);
   return h("button.card.episode", { type: "button", onclick }, content);
@@ -72,6 +77,7 @@ export function openEpisode(job, episode, advantage) {
       ".facts",
       badge(job, episode),
       h("span.muted", `${game} · ${split} split · seed ${seed}${seating(episode)}`),
+      episode.stop_reason && h("span.muted", `Stop reason: ${STOP_REASONS[episode.stop_reason]}`),
     ),
     h(
       ".halves",

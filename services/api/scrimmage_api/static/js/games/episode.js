@@ -19,8 +19,19 @@ export const outcomeBadge = ({ outcome, opponent_forfeited }) =>
     ? h("span.badge", "Opponent forfeited")
     : h(`span.badge.${outcome}`, sentence(outcome));
 
-export const seating = ({ seat, opponent }) =>
-  opponent ? ` · player ${seat} against ${opponent}` : "";
+export const STOP_REASONS = {
+  game_over: "Game over",
+  invalid_moves: "Invalid moves",
+  turn_limit: "Turn limit",
+  token_limit: "Token limit",
+  move_limit: "The env's move limit",
+  opponent_forfeit: "Opponent's forfeit",
+};
+
+export const seatName = ({ seat, role }) => `player ${seat}${role ? ` (${role})` : ""}`;
+
+export const seating = (episode) =>
+  episode.opponent ? ` · ${seatName(episode)} against ${episode.opponent}` : "";
 
 export function conversation(episode, speaker = episode.player ?? "Model") {
   const fromGame = (words) => words && h("li.from-game", h("small", "Game"), h("p", words));

@@ -84,6 +84,25 @@ const SMALL = [
     lines: lines({ clipped_rate: "Clipped" }),
   },
 ];
+/** These stay hidden while they have no line. */
+const OPTIONAL = [
+  {
+    title: "Win rate by role",
+    about: "Every seat is trained, each against its own role's baseline.",
+    ...rate,
+    lines: (series) =>
+      Object.keys(series.values).flatMap((name) => {
+        const role = name.match(/^by_role\.(.+)\.win_rate$/)?.[1];
+        return role ? { label: sentence(role), ...stepLine(series, name) } : [];
+      }),
+  },
+  {
+    title: "Stop reasons",
+    about: "Why episodes ended.",
+    ...rate,
+    lines: family("stop_reasons."),
+  },
+];
 const KL = {
   title: "KL divergence",
   about: "From the weights that RL started from.",
@@ -110,22 +129,40 @@ export function curves(job, signal) {
   const perGame = job.spec.game.mixture ? gameIds(job).map(gameWinRate) : [];
   const large = [WIN_RATE, REWARD, ...perGame].map(make);
   const small = [...SMALL, ...(job.spec.training.loss?.kl ? [KL] : [])].map(make);
-  const thinning = h("small");
+  const optional = OPTIONAL.map(make);
+  const note = h("small");
 
   function draw(series) {
-    for (const chart of [...large, ...small]) {
+    const marks = Object.entries(series.stages).map(([stage, x]) => ({
+      label: `Stage ${Number(stage) + 1}`,
+      x,
+    }));
+    for (const chart of optional) chart.element.hidden = !chart.lines(series).length;
+    for (const chart of [...large, ...small, ...optional]) {
       chart.draw(
         chart.lines(series).map((line, index) => ({ colour: seriesColour(index), ...line })),
+        marks,
       );
     }
     const { steps_per_point } = series;
-    thinning.textContent =
-      steps_per_point > 1 ? `Each point is the mean of ${count(steps_per_point)} steps.` : "";
+    note.textContent = [
+      marks.length > 0 &&
+        `Training goes through ${job.spec.curriculum.length + 1} stages. The last is the job's ` +
+          "own game, which every progress check plays.",
+      steps_per_point > 1 && `Each point is the mean of ${count(steps_per_point)} steps.`,
+    ]
+      .filter(Boolean)
+      .join(" ");
   }
 
   const elements = (charts) => charts.map((chart) => chart.element);
   return {
-    element: h(".stack", h(".halves", elements(large)), h(".thirds", elements(small)), thinning),
+    element: h(
+      ".stack",
+      h(".halves", elements(large)),
+      h(".thirds", elements(small), elements(optional)),
+      note,
+    ),
     draw,
   };
 }

@@ -10,6 +10,7 @@ import {
   wins,
   withInterval,
 } from "../parts/figures.js";
+import { revisionsNote } from "../parts/game-facts.js";
 import { isOver, jobLink, weightsLink } from "../parts/job-facts.js";
 import { card, table } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
@@ -25,7 +26,7 @@ export function leaderboardTab(first, { signal }) {
   async function update(job) {
     const series = await latest();
     const content = job.result ? boards(job) : h(".card", noResult(job, series.activity));
-    show(element, warningNotices(series), content);
+    show(element, warningNotices(job, series), content);
   }
 
   return { element, update };
@@ -44,7 +45,7 @@ function boards(job) {
     return card(`In ${game}`, null, standings(parts, { ranked: false }));
   });
   return [
-    card("Leaderboard", method(job), standings(players)),
+    card("Leaderboard", [method(job), " ", revisionsNote(job.result)], standings(players)),
     pairings && headToHead(job),
     perGame,
   ];

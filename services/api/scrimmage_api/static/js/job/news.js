@@ -4,8 +4,8 @@ import { h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { empty, notice } from "../parts/states.js";
 
-export const warningNotices = ({ warnings }) =>
-  warnings.filter((each) => each.code !== "paused").map(warning);
+export const warningNotices = (job, { warnings }) =>
+  [...job.warnings, ...warnings].filter((each) => each.code !== "paused").map(warning);
 
 function warning({ code, message, time }) {
   const when = new Date(time * 1000).toLocaleString([], {

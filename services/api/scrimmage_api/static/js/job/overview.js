@@ -31,7 +31,7 @@ export function overviewTab(first, { signal }) {
   async function update(job) {
     const series = await latest();
     const hasSteps = series.steps.length > 0;
-    show(warnings, warningNotices(series), unscoredNotice(series));
+    show(warnings, warningNotices(job, series), unscoredNotice(series));
     show(figures, hasSteps && headlines(job, series));
     // The result leads once there is one. Until then, the charts are the news.
     const tests = resultCards(job, series.evaluations);

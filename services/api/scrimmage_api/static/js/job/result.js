@@ -13,6 +13,7 @@ import {
   wholePercent,
 } from "../lib/format.js";
 import { NOT_PAIRED, UNSCORED, intervalBar, verdict } from "../parts/figures.js";
+import { revisionsNote } from "../parts/game-facts.js";
 import { STAGES } from "../parts/job-facts.js";
 import { card, table } from "../parts/layout.js";
 
@@ -34,13 +35,11 @@ export function resultCards({ result }, evaluations) {
       gains.map(([stage, gain]) => [stage, gain?.by_game[game]]),
     ),
   );
-  return [
-    resultCard(result ? "Result" : "Tests so far", tests, gains, STOP_REASONS[result?.stop_reason]),
-    perGame,
-  ];
+  const remarks = result ? [revisionsNote(result), STOP_REASONS[result.stop_reason]] : [];
+  return [resultCard(result ? "Result" : "Tests so far", tests, gains, remarks), perGame];
 }
 
-function resultCard(title, tests, gains, remark = "") {
+function resultCard(title, tests, gains, more = []) {
   const rows = [...tests.map(stageRow), ...gains.filter(([, gain]) => gain).map(gainRow)];
   const headings = ["Stage", "Wins", "95% interval", "", "Invalid moves", "Score", "Reward"];
   const addColumn = (heading, cell) => {
@@ -57,7 +56,7 @@ function resultCard(title, tests, gains, remark = "") {
     method(tests.at(-1)),
     gains.some(([, gain]) => gain?.paired === false) && NOT_PAIRED,
     hasUnscored && UNSCORED,
-    remark,
+    ...more,
   ];
   const columns = headings.map((heading, i) => (i ? (heading ? "figures-cell" : "bar") : ""));
   return card(

@@ -139,7 +139,7 @@ export async function newJobPage({ query, signal }) {
     const radio = h("input.unseen", {
       type: "radio",
       name: "preset",
-      checked: !earlier && !index,
+      checked: !earlier && !query.game && !index,
       onchange,
     });
     return h("label.preset", radio, h("b", preset.title), h("small", preset.about));
@@ -153,7 +153,8 @@ export async function newJobPage({ query, signal }) {
     summary,
     h(".actions", submit, h("a.button.quiet", { href: "#/" }, "Discard")),
   );
-  start(query.resume ? continuation(earlier) : (earlier?.spec ?? presets[0].job));
+  const fresh = query.game ? { game: query.game } : presets[0].job;
+  start(query.resume ? continuation(earlier) : (earlier?.spec ?? fresh));
   return form;
 }
 
@@ -163,9 +164,9 @@ function unfinished(job, task) {
   const missing = file && !valueAt(job, file);
   return [
     ...(missing ? [{ field: file, message: "Upload a file, or choose one." }] : []),
-    ...["grader", "game.options"]
-      .filter((field) => typeof valueAt(job, field) === "string")
-      .map((field) => ({ field, message: jsonProblem(valueAt(job, field)) })),
+    ...Object.entries({ grader: "json", "game.options": "json", curriculum: "list" })
+      .filter(([field]) => typeof valueAt(job, field) === "string")
+      .map(([field, type]) => ({ field, message: jsonProblem(valueAt(job, field), type) })),
   ];
 }
 

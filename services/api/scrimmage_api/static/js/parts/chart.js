@@ -1,4 +1,5 @@
 // A line chart over steps. A line is `{label, colour, x, y}`, and may have `intervals` or be `faint`.
+// A mark is `{label, x}`, and is drawn as an upright rule.
 
 import uPlot from "../../vendor/uplot/uPlot.esm.js";
 import { h, show } from "../lib/dom.js";
@@ -17,21 +18,30 @@ export function lineChart({ title, about, format, height = 170, isRate = false }
     legend,
   );
   let plot;
-  let lines = [];
+  let [lines, marks] = [[], []];
 
-  function draw(given = lines) {
+  function draw(given = lines, givenMarks = marks) {
+    marks = givenMarks;
     const shape = (list) => JSON.stringify(list.map((line) => [line.label, line.colour]));
     const drawn = given.filter((line) => line.y.some((value) => value != null));
     if (shape(drawn) !== shape(lines)) discard();
     lines = drawn;
     area.classList.toggle("waiting", !lines.length);
     const last = lines.length && count(Math.max(...lines.map((line) => line.x.at(-1))));
-    area.ariaLabel = `${title}, ${last ? `to step ${last}` : "no data yet"}`;
+    area.ariaLabel = [
+      `${title}, ${last ? `to step ${last}` : "no data yet"}`,
+      ...marks.map(({ label, x }) => `${label} from step ${count(x)}`),
+    ].join(". ");
     showLegend();
     if (!lines.length || !area.clientWidth) return;
     const data = uPlot.join(lines.map((line) => [line.x, line.y]));
     if (plot) return plot.setData(data);
-    const options = plotOptions(() => lines, { format, isRate, onCursor: showLegend });
+    const options = plotOptions(() => lines, {
+      format,
+      isRate,
+      marks: () => marks,
+      onCursor: showLegend,
+    });
     plot = new uPlot({ ...options, width: area.clientWidth, height }, data, area);
   }
 

@@ -17,7 +17,7 @@ export const STAGES = {
 
 /** The settings that an evaluation job may not have. */
 export const ONLY_FOR_TRAINING = [
-  ...["training", "warm_start", "opponent", "init_from", "resume_from", "reporting"],
+  ...["training", "curriculum", "warm_start", "opponent", "init_from", "resume_from", "reporting"],
   ...["every", "patience", "base", "script"].map((name) => `evaluation.${name}`),
   ...["nodes", "strategy", "cpu_processes"].map((name) => `resources.${name}`),
 ];
@@ -59,7 +59,7 @@ export function gameIds({ spec: { game } }) {
 }
 
 /** The job's entry for the game of this name. */
-const gameOf = (job, name) =>
+export const gameOf = (job, name) =>
   (job.spec.game.mixture ?? [job.spec.game])[gameIds(job).indexOf(name)];
 
 export const isDataset = (job, name) =>

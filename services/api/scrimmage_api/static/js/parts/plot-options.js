@@ -1,4 +1,4 @@
-// How a chart looks: uPlot's options, and the intervals that we draw under its lines.
+// How a chart looks: uPlot's options, and the intervals and marks that we draw.
 
 import uPlot from "../../vendor/uplot/uPlot.esm.js";
 import { count } from "../lib/format.js";
@@ -12,7 +12,7 @@ const WHOLE_STEPS = [0, 1, 2, 3, 4, 5].flatMap((power) =>
 const faded = (name, opacity) => colour(name).replace(")", `, ${opacity})`);
 
 /** `lines()` gives the lines as they are now, since the options outlive each set of data. */
-export function plotOptions(lines, { format, isRate, onCursor }) {
+export function plotOptions(lines, { format, isRate, marks, onCursor }) {
   const axis = {
     stroke: colour("muted"),
     font: `11px ${getComputedStyle(document.body).fontFamily}`,
@@ -41,6 +41,7 @@ export function plotOptions(lines, { format, isRate, onCursor }) {
     hooks: {
       setCursor: [onCursor],
       drawAxes: [(plot) => lines().forEach((line) => line.intervals && drawIntervals(plot, line))],
+      draw: [(plot) => drawMarks(plot, marks())],
     },
   };
 }
@@ -63,6 +64,26 @@ function valueRange(lines, isRate) {
   const [least, most] = [Math.min(0, ...values), Math.max(0, ...values)];
   if (isRate) return [0, Math.min(1, Math.max(0.05, most * 1.1))];
   return least === most ? [0, 1] : uPlot.rangeNum(least, most, 0.1, true);
+}
+
+function drawMarks(plot, marks) {
+  const { ctx, bbox } = plot;
+  const gap = 4 * devicePixelRatio;
+  ctx.save();
+  ctx.font = `${11 * devicePixelRatio}px ${getComputedStyle(document.body).fontFamily}`;
+  [ctx.textAlign, ctx.textBaseline] = ["left", "top"];
+  // A label that would run into the next mark shrinks to its last word.
+  let free = bbox.left + bbox.width;
+  for (const { label, x } of marks.toReversed()) {
+    const left = Math.round(plot.valToPos(x, "x", true));
+    ctx.fillStyle = faded("muted", 0.6);
+    ctx.fillRect(left, bbox.top, devicePixelRatio, bbox.height);
+    ctx.fillStyle = colour("muted");
+    const fits = (words) => left + gap + ctx.measureText(words).width <= free;
+    ctx.fillText([label, label.split(" ").at(-1)].find(fits) ?? "", left + gap, bbox.top);
+    free = left;
+  }
+  ctx.restore();
 }
 
 function drawIntervals(plot, line) {

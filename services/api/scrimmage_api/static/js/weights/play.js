@@ -4,18 +4,15 @@ import { conversation } from "../games/episode.js";
 import { isWordle, wordleBoard } from "../games/wordle.js";
 import { ask, postJson } from "../lib/api.js";
 import { h, show } from "../lib/dom.js";
-import { playableGames } from "../parts/job-facts.js";
+import { gameOf, playableGames } from "../parts/job-facts.js";
 import { card, labelled, select } from "../parts/layout.js";
 import { empty, failure, loading } from "../parts/states.js";
 import { modelName, remember, weightsChoice, weightsTitle, withWeights } from "./choice.js";
 
-const SEATS = [
-  ["0", "First"],
-  ["1", "Second"],
-];
+const SEATS_OF_TWO = ["First", "Second"];
 const VERDICTS = {
-  1: { win: "It won", draw: "A draw", loss: "It lost", forfeit: "It forfeited" },
-  2: { win: "You won", draw: "A draw", loss: "You lost", forfeit: "You forfeited" },
+  alone: { win: "It won", draw: "A draw", loss: "It lost", forfeit: "It forfeited" },
+  against: { win: "You won", draw: "A draw", loss: "You lost", forfeit: "You forfeited" },
 };
 
 export async function playTab(job, { query, signal }) {
@@ -27,7 +24,8 @@ export async function playTab(job, { query, signal }) {
     names.map((name) => [name, name]),
     query.game,
   );
-  const seat = labelled("Your seat", select({ name: "seat" }, SEATS, query.seat));
+  const seats = select({ name: "seat" }, []);
+  const seat = labelled("Your seat", seats);
   const seed = h("input", {
     name: "seed",
     value: query.seed,
@@ -42,7 +40,14 @@ export async function playTab(job, { query, signal }) {
   let playing;
 
   function offer() {
-    const isForOne = offered.find(({ id }) => id === game.value.split("#")[0])?.players === 1;
+    const { id, options, players } = gameOf(job, game.value);
+    const length = players ?? options.players ?? offered.find((each) => each.id === id)?.players;
+    const choices = Array.from({ length }, (_, at) => [
+      String(at),
+      length === 2 ? SEATS_OF_TWO[at] : `Player ${at}`,
+    ]);
+    seats.replaceChildren(...select({}, choices, seats.value || query.seat).children);
+    const isForOne = length === 1;
     seat.hidden = isForOne;
     start.textContent = isForOne ? "Watch it play" : "New game";
     if (playing) return;
@@ -101,8 +106,7 @@ function match(setup, game, title, signal) {
     move.value = "";
     move.focus();
     // What it saw and wrote may hold its cards, so that waits for the end.
-    if (done && players > 1)
-      element.append(card("The model's side", null, conversation(side(state, "model"))));
+    if (done && players > 1) element.append(...modelSides(state));
   }
 
   function begin() {
@@ -127,10 +131,18 @@ function ending({ players, outcome, turns }) {
   const last = turns.at(-1);
   if (players > 1 && outcome === "win" && last?.by === "model" && last.invalid)
     return "You won, as the model forfeited";
-  return VERDICTS[players][outcome] ?? "Game over";
+  return VERDICTS[players > 1 ? "against" : "alone"][outcome] ?? "Game over";
 }
 
 const side = (state, by) => ({ turns: state.turns.filter((turn) => turn.by === by) });
+
+function modelSides(state) {
+  const bySeat = Map.groupBy(side(state, "model").turns, (turn) => turn.seat);
+  return [...bySeat].map(([seat, turns]) => {
+    const title = state.players > 2 ? `The model as player ${seat}` : "The model's side";
+    return card(title, state.roles[seat], conversation({ turns }));
+  });
+}
 
 function told(state, game) {
   const [by, speaker] = state.players > 1 ? ["you", "You"] : ["model", "Model"];
