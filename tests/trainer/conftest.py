@@ -25,8 +25,12 @@ async def make_runner(tiny_model, env_url, sampler):
             **sections,
         ):
             spec = JobSpec.parse(tiny_job(tiny_model, **sections))
+            stages = {
+                name: check_job(spec.at_stage(stage), running_env)[spec.game.id]
+                for stage, name in enumerate(spec.stage_games)
+            }
             connected_env = ConnectedEnv(
-                spec, EnvClient(session, env_url, spec, warn), check_job(spec, running_env)
+                spec, EnvClient(session, env_url, spec, warn), check_job(spec, running_env), stages
             )
             client = SamplerClient(session, sampler_url, warn)
             return connected_env.runner(

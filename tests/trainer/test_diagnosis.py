@@ -47,7 +47,7 @@ def pair(rewards=(0, 1), **settings):
         (pair((0, 0), invalid=True), {"tied_groups": "warm_start.episodes"}),
         (pair((0, 0), outcome="win", opponent_forfeited=True), {"tied_groups": "set opponent"}),
         (pair(cut_off=True, invalid=True), {"cut_off": "sampling.max_tokens_per_turn"}),
-        (pair(out_of_tokens=True), {"out_of_tokens": "sampling.max_tokens_per_episode"}),
+        (pair(stop_reason="token_limit"), {"out_of_tokens": "sampling.max_tokens_per_episode"}),
         (Played([episode(*"aaa"), episode(*"aab")], (0, 1)), {"collapse": "'a' was 83%"}),
     ],
 )

@@ -11,7 +11,7 @@ from scrimmage.spec import JobSpec
 from scrimmage.spec.play import Sampling
 from scrimmage_env import tool_call
 from scrimmage_env.runtime.match import Match
-from scrimmage_trainer.episode import play_episode
+from scrimmage_trainer.episode import Player, play_seats
 from scrimmage_trainer.rollout.tool_format import MoveToolFormat, chat_format
 from tests.env.tool_games import Shop
 from tests.tiny_model import tiny_tokenizer
@@ -53,7 +53,7 @@ async def imitated(chat, *moves):
     async def policy(prompt, position):
         return chat.demonstrate(next(remaining))
 
-    return await play_episode(ShopSession(), policy, chat, 5)
+    return (await play_seats(ShopSession(), {0: Player(policy, chat, max_turns=5)}))[0]
 
 
 @pytest.mark.parametrize("template", ["qwen2_5", "qwen3_coder"])
@@ -150,7 +150,8 @@ def test_a_text_move_is_read_whole_under_any_template(template):
 async def test_a_malformed_call_never_reaches_step_and_is_answered_by_a_user():
     tokenizer = qwen_tokenizer()
     policy = writes(tokenizer, tagged("{6"), "6")
-    played = await play_episode(ShopSession(), policy, shop_chat(tokenizer), 5)
+    player = Player(policy, shop_chat(tokenizer), max_turns=5)
+    played = (await play_seats(ShopSession(), {0: player}))[0]
     assert (played.won, played.invalid_rate) == (True, 0.5)
     assert "user\nMake exactly one" in tokenizer.decode(played.turns[1].context)
 

@@ -1,12 +1,13 @@
 """Play one episode. Training, evaluation and the warm start all come through here."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple, Protocol
 
 from scrimmage.schema.env import Outcome, Position, Seat
+from scrimmage.schema.results import EpisodeStopReason
 
 Chat = Sequence[Mapping[str, str]]
 
@@ -72,7 +73,10 @@ class Trajectory:
     score: float
     puzzle: str | None = None
     opponent_forfeited: bool = False
-    out_of_tokens: bool = False
+    """Whether this seat won, but only by another's forfeit."""
+    stop_reason: EpisodeStopReason = "game_over"
+    seat: int = 0
+    role: str | None = None
 
     @classmethod
     def of(cls, prompt: list[int], reply: list[int]) -> "Trajectory":
@@ -84,6 +88,10 @@ class Trajectory:
     def won(self) -> bool:
         """By its own play: the opponent's forfeit is counted apart."""
         return self.outcome == "win" and not self.opponent_forfeited
+
+    @property
+    def out_of_tokens(self) -> bool:
+        return self.stop_reason == "token_limit"
 
     @cached_property
     def branches(self) -> list[Branch]:
@@ -189,48 +197,64 @@ class Player:
         return after
 
 
-async def play_episode(
-    session: EnvSession,
-    policy: Policy,
-    chat: Format,
-    max_turns: int,
-    seat: int = 0,
-    opponent: Player | None = None,
-) -> Trajectory:
-    seated = {seat: Player(policy, chat, max_turns=max_turns)}
-    if opponent:
-        seated[1 - seat] = opponent
-    return (await play_seats(session, seated))[seat]
+async def play_seats(
+    session: EnvSession, seated: Mapping[int, Player], scored: Collection[int] = ()
+) -> dict[int, Trajectory]:
+    """Each seat's side of one episode. The first player also moves for a seat that is empty.
 
-
-async def play_seats(session: EnvSession, seated: Mapping[int, Player]) -> dict[int, Trajectory]:
-    """Each seat's side of one episode. The first player also moves for a seat that is empty."""
-    position = await session.start()
+    A seat that reaches a limit forfeits. Among three or more it then stays silent while the rest
+    play on, for as long as any of the `scored` seats is left. By default those are all.
+    """
+    position, mover = await session.start(), None
+    stopped: dict[int, Trajectory] = {}
     while not position.done:
-        seat = position.player if position.player in seated else next(iter(seated))
-        mover = seated[seat]
-        has_turns = len(mover.turns) != mover.max_turns
-        if has_turns and (after := await mover.take_turn(session, position)):
+        mover = position.player if position.player in seated else next(iter(seated))
+        if mover in stopped:
+            position = await session.move("")
+            continue
+        player = seated[mover]
+        has_turns = len(player.turns) != player.max_turns
+        if has_turns and (after := await player.take_turn(session, position)):
             position = after
             continue
-        lost = Trajectory(
-            mover.turns, position.observation, "forfeit", 0.0, out_of_tokens=has_turns
+        reason: EpisodeStopReason = "token_limit" if has_turns else "turn_limit"
+        stopped[mover] = Trajectory(
+            player.turns, position.observation, "forfeit", 0.0, stop_reason=reason
         )
-        return {
-            at: Trajectory(player.turns, "", "win", 1.0, opponent_forfeited=True)
-            for at, player in seated.items()
-        } | {seat: lost}
-    return {seat: _ended(position, seat, player.turns) for seat, player in seated.items()}
+        if len(seated) <= 2 or stopped.keys() >= set(scored or seated):
+            break
+    return _sides(position, mover, seated, stopped)
 
 
-def _ended(position: Position, seat: int, turns: list[Turn]) -> Trajectory:
-    seats = position.seats or [Seat(outcome=position.outcome, score=position.score)]
-    outcome = seats[seat].outcome or "forfeit"
-    return Trajectory(
-        turns,
-        position.observation if position.player == seat else "",
-        outcome,
-        seats[seat].score,
-        position.puzzle,
-        opponent_forfeited=outcome == "win" and any(other.outcome == "forfeit" for other in seats),
+def _sides(
+    last: Position,
+    mover: int | None,
+    seated: Mapping[int, Player],
+    stopped: Mapping[int, Trajectory],
+) -> dict[int, Trajectory]:
+    seats = dict(enumerate(last.seats or [Seat(outcome=last.outcome, score=last.score)]))
+    if not last.done:
+        seats = dict.fromkeys(seated, Seat(outcome="win", score=1.0))
+    outcomes: dict[int, Outcome] = {
+        at: "forfeit" if at in stopped else seat.outcome or "forfeit" for at, seat in seats.items()
+    }
+    # A player who went out earlier takes nothing from a win over those who stayed.
+    by_forfeit = (mover is not None and outcomes[mover] == "forfeit") or (
+        set(outcomes.values()) == {"win", "forfeit"}
     )
+    reason: EpisodeStopReason = "move_limit" if last.truncated else "game_over"
+    reason = "opponent_forfeit" if by_forfeit else reason
+
+    def side(at: int) -> Trajectory:
+        outcome = outcomes[at]
+        played = stopped.get(at) or Trajectory(
+            seated[at].turns,
+            last.observation if last.player == at else "",
+            outcome,
+            seats[at].score,
+            opponent_forfeited=by_forfeit and outcome == "win",
+            stop_reason="invalid_moves" if outcome == "forfeit" else reason,
+        )
+        return replace(played, puzzle=last.puzzle, seat=at, role=seats[at].role)
+
+    return {at: side(at) for at in seated}

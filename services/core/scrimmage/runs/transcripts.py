@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from scrimmage.run_folder import RunFolder
 from scrimmage.schema.env import Outcome, Split
-from scrimmage.schema.results import Stage, Transcript
+from scrimmage.schema.results import EpisodeStopReason, Stage, Transcript
 from scrimmage.storage import Location
 
 EPISODE_CURSOR = r"^[0-9]{7}-[a-z_]{1,20}-[0-9]{1,9}$"
@@ -26,6 +26,7 @@ class EpisodeFilter(BaseModel):
     outcome: Outcome | None = None
     seed: int | None = None
     game: str | None = None
+    stop_reason: EpisodeStopReason | None = None
 
     def admits_file(self, step: int, stage: str) -> bool:
         return (

@@ -103,7 +103,7 @@ class GameSpec(_Game):
 
 class Opponent(Section):
     name: OpponentName = SELF
-    """Who fills the other seats: `self`, `base`, `pool`, a script, or weights such as `JOB@STEP`."""
+    """Who fills the other seats: `self`, `base`, `pool`, a script, or weights like `JOB@STEP`."""
     pool_size: int = Field(default=4, ge=1, le=32)
     """Earlier versions in the pool. The oldest makes way for a new one."""
     pool_every: int = Field(default=10, ge=1, le=1_000_000)

@@ -151,6 +151,12 @@ class JobSpec(Section):
         return self.model_copy(update={"game": game, "curriculum": ()})
 
     @property
+    def stage_games(self) -> dict[str, WeightedGame]:
+        """The stages before the last, in order, under names that no game of the job has."""
+        game, stages = self.game.id, range(len(self.curriculum))
+        return {f"stage {n} of {game}": self.at_stage(n).game.by_name[game] for n in stages}
+
+    @property
     def effective_grader(self) -> Grader | None:
         """None if the job has no dataset."""
         return self.grader or (default_grader(REFERENCE) if self.dataset else None)

@@ -14,8 +14,8 @@ WORKED_OUT_FROM = {
     "steps": {"dataset_size", "num_epochs"},
     "groups_per_step": {"gradient_accumulation_steps"},
 }
-# What a section keeps when it is given another game, or another loss.
-SURVIVES = {"game": (), "loss": ("kl", "entropy")}
+# What a section keeps when it is given another game, opponent or loss.
+SURVIVES = {"game": (), "opponent": ("pool_size", "pool_every"), "loss": ("kl", "entropy")}
 REPLACED_WHOLE = ("dataset", "grader")
 
 
@@ -34,7 +34,10 @@ def with_source_settings(fields: Mapping[str, Any], source: JobSpec) -> dict[str
         del inherited["game"]
     elif fields.get("game") and DATASET not in _game_ids(fields["game"]):
         inherited = {key: value for key, value in inherited.items() if key not in REPLACED_WHOLE}
-    return _laid_over(inherited, fields)
+    merged = _laid_over(inherited, fields)
+    if "curriculum" not in fields and _game_ids(merged.get("game")) != [source.game.id]:
+        merged.pop("curriculum", None)  # its options are another game's
+    return merged
 
 
 def _game_ids(game: object) -> list[object]:

@@ -89,10 +89,19 @@ class RowSession:
     grade: Callable[[str, Row], Awaitable[Grade]] | None
     is_scripted: bool
 
+    @property
+    def puzzle(self) -> str:
+        return f"{self.row.digest:016x}"
+
     async def start(self) -> Position:
         *earlier, last = self.row.messages
         answer = self.row.answer if self.is_scripted else None
-        return Position(observation=last["content"], messages=earlier or None, scripted_move=answer)
+        return Position(
+            observation=last["content"],
+            messages=earlier or None,
+            scripted_move=answer,
+            puzzle=self.puzzle,
+        )
 
     async def move(self, action: str) -> Position:
         row = self.row
@@ -106,5 +115,5 @@ class RowSession:
             outcome="win" if grade.passed else "loss",
             score=grade.score,
             signals=grade.parts,
-            puzzle=f"{row.digest:016x}",
+            puzzle=self.puzzle,
         )

@@ -47,7 +47,7 @@ class EnvClient:
         self._http = http
         self._url = url.rstrip("/")
         self._spec = spec
-        self._games = spec.game.by_name
+        self._games = spec.game.by_name | spec.stage_games
         self._warn = warn
         self._batch: list[Pending] = []
         self._characters = 0
@@ -60,7 +60,8 @@ class EnvClient:
         self._stateful: set[str] = set()
 
     async def describe(self) -> Games:
-        return accepted_games(self._spec, [await self.check(game) for game in self._games])
+        checks = [await self.check(game) for game in self._spec.game.by_name]
+        return accepted_games(self._spec, checks)
 
     async def check(self, game: str) -> GameCheck:
         query = GameQuery(game=self._id_of(game), options=self._games[game].options)
@@ -72,7 +73,8 @@ class EnvClient:
 
     def _id_of(self, game: str) -> str:
         """A job's own env knows each game by the job's name for it."""
-        return game if self._games[game].file else self._games[game].id
+        chosen = self._games[game]
+        return game if chosen.file and game in self._spec.game.by_name else chosen.id
 
     @asynccontextmanager
     async def open_session(

@@ -47,7 +47,7 @@ class OpenEnvClient:
 
     async def check(self, game: str) -> GameCheck:
         async def inspect() -> ServerGame:
-            entry = self._spec.game.by_name[game]
+            entry = (self._spec.game.by_name | self._spec.stage_games)[game]
             try:
                 return await asyncio.to_thread(inspect_server, self._server, entry, REPLY_SECONDS)
             except (ServerFull, httpx.HTTPError) as error:

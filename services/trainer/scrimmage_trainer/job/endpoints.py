@@ -62,4 +62,5 @@ class Endpoints:
         inputs, scratch = Inputs(attempt.run.inputs), attempt.folder.scratch
         places = Places(inputs, scratch, self.env_url, own_env_url, self.servers, judge_url, offers)
         env = background.enter(routed_env(background.session, spec, places, attempt.warn))
-        return ConnectedEnv(spec, env, background.run(env.describe()))
+        games = background.run(env.describe())
+        return ConnectedEnv(spec, env, games, background.run(env.describe_stages()))

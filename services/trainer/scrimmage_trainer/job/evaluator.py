@@ -101,7 +101,9 @@ class Evaluator:
                     f"The grader failed on {failed} of an evaluation's episodes. They are counted "
                     "as unscored, and are in none of its figures.",
                 )
-            if scorecard.summary.stage == "train":
+            # Until the last stage, training and evaluation play different games.
+            is_last = self._state.curriculum.stage == len(self._runner.spec.curriculum)
+            if scorecard.summary.stage == "train" and is_last:
                 for found in diagnose_overfitting(self._state.progress, self._state.rewards):
                     self._attempt.warn(*found)
         wanted = {self._state.best_step, *self.steps_in_use}
@@ -137,5 +139,6 @@ class Evaluator:
 def _seen_puzzles(runner: RolloutRunner, run: RunFolder) -> SeenPuzzles:
     """By this job, and by the weights that it starts from."""
     spec = runner.spec
-    trained_on = runner.games.values() if spec.training.steps or spec.warm_start.episodes else ()
+    played = [*runner.games.values(), *runner.stages.values()]
+    trained_on = played if spec.training.steps or spec.warm_start.episodes else ()
     return SeenPuzzles.of(trained_on) | SeenPuzzles.read(Path(spec.model)) | inherited_puzzles(run)

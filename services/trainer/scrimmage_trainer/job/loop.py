@@ -14,27 +14,33 @@ from scrimmage.runs.origin import Origin, has_head_start
 from scrimmage.runs.scorecards import SCORECARDS, SCORECARDS_FILE, gains
 from scrimmage.runs.seen_puzzles import SeenPuzzles
 from scrimmage.runs.sources import require_brought
-from scrimmage.schema.events import Evaluated, Started
+from scrimmage.schema.events import Evaluated, StageEnd, Started
 from scrimmage.schema.results import Result
 from scrimmage_trainer.errors import OutageError, StopRequestedError
 from scrimmage_trainer.job.carry_over import carry_over
+from scrimmage_trainer.job.curriculum import Curriculum
 from scrimmage_trainer.job.evaluator import Evaluator
 from scrimmage_trainer.job.exit_status import is_out_of_memory
+from scrimmage_trainer.job.feedback import record_hardness, samples
 from scrimmage_trainer.job.opponents import publish_opponents
+from scrimmage_trainer.job.revisions import note_revisions
 from scrimmage_trainer.job.sampler_check import SamplerCheck
 from scrimmage_trainer.job.schedules import rl_rate
 from scrimmage_trainer.job.skipped_steps import DivergedError, SkippedSteps
-from scrimmage_trainer.job.step_metrics import counts, step_event
+from scrimmage_trainer.job.step_metrics import counts, step_event, step_transcripts
 from scrimmage_trainer.job.warm_start import demonstrations, warm_start
 from scrimmage_trainer.learner import Learner, PolicyLoss
-from scrimmage_trainer.rollout.diagnosis import diagnose_clipping, diagnose_gap, diagnose_warmup
+from scrimmage_trainer.rollout.diagnosis import (
+    diagnose_clipping,
+    diagnose_curriculum,
+    diagnose_gap,
+    diagnose_warmup,
+)
 from scrimmage_trainer.rollout.early_stop import NothingLeftToLearnError
 from scrimmage_trainer.rollout.event_loop import Background
-from scrimmage_trainer.rollout.groups import Group, GroupQueue
-from scrimmage_trainer.rollout.rewards import advantages
+from scrimmage_trainer.rollout.groups import Group, GroupQueue, Plan
 from scrimmage_trainer.rollout.runner import RolloutRunner
-from scrimmage_trainer.rollout.transcripts import transcribe
-from scrimmage_trainer.samples import Sample, Update
+from scrimmage_trainer.samples import Update
 from scrimmage_trainer.storage.attempt import Attempt
 from scrimmage_trainer.storage.checkpoint import Checkpoint, damaged
 from scrimmage_trainer.storage.run_state import RunState
@@ -66,11 +72,14 @@ class JobRun:
         self._state = self._resumed.state if self._resumed else RunState()
         self._taken_over: Checkpoint | None = None
         """The checkpoint of the job that this one goes on from, until it has its own."""
+        self._played_before = self._spec.game.by_name if self._resumed else {}
         if not self._resumed:
             require_brought(self._spec, attempt.run)
             if origin := Origin.read(attempt.run):
                 self._taken_over = attempt.load_initial_checkpoint()
                 self._state = carry_over(self._taken_over.state, origin, self._spec, self._inputs)
+                self._played_before = origin.spec.game.by_name
+        self._curriculum = Curriculum(self._spec, self._state)
         self._evaluator = Evaluator(runner, attempt, background, publisher, self._state)
         self._current: Snapshot
         self._pool: dict[int, Snapshot] = {}
@@ -85,6 +94,7 @@ class JobRun:
 
     def run(self) -> None:
         self._attempt.emit(Started(step=self._state.step))
+        note_revisions(self._state, self._runner.games, self._played_before, self._attempt.warn)
         if not self._spec.training.lora:
             self._check.prove_weights_load()
         elif self._spec.training.steps or self._has_head_start:
@@ -130,13 +140,13 @@ class JobRun:
         state = self._state
         for card in state.scorecards:
             self._attempt.emit(Evaluated(evaluation=card.summary))
-        if checkpoint.state.scorecards and not state.scorecards:
+        is_scored = state.progress or any(key[0] == "train" for key in state.pending_evaluations)
+        if checkpoint.state.scorecards and not (state.scorecards or is_scored):
             self._attempt.warn(
                 "scores_reset",
                 "This job is scored differently from the one that it goes on from, so it carries "
                 f"none of that one's evaluations, and chooses its best from step {state.step} on.",
             )
-        is_scored = state.progress or any(key[0] == "train" for key in state.pending_evaluations)
         self._resume(checkpoint)
         self._evaluator.start_yardsticks()
         if not is_scored:
@@ -179,11 +189,8 @@ class JobRun:
             return
         for found in diagnose_warmup(self._spec.training):
             self._attempt.warn(*found)
-        self._queue = GroupQueue(
-            self._runner, state.step, state.next_group, self._loss.top_logprobs, self._attempt.warn
-        )
         self._step_began = time.monotonic()
-        self._publish()
+        self._open_stage()
         self._attempt.progress("Training", state.step, self._spec.training.steps)
         try:
             while state.step < self._spec.training.steps:
@@ -193,18 +200,60 @@ class JobRun:
             state.stop_reason = early.reason
             self._background.run(self._queue.close())
             self._save_checkpoint()
+        for found in diagnose_curriculum(self._spec, state.curriculum.stage):
+            self._attempt.warn(*found)
+
+    def _open_stage(self) -> None:
+        state, curriculum = self._state, self._curriculum
+        if self._spec.curriculum and state.step in (state.curriculum.began, state.resumed_at):
+            self._attempt.emit(curriculum.event())
+        stage, top_logprobs = state.curriculum.stage, self._loss.top_logprobs
+        plan = Plan(stage, curriculum.last_step, state.puzzle_streaks, state.pool_points)
+        self._queue = GroupQueue(
+            self._runner, state.step, state.next_group, top_logprobs, self._attempt.warn, plan
+        )
+        self._publish()
+
+    def _next_stage(self, reason: StageEnd) -> None:
+        """The groups in play are dropped, so that a step and its figures are of one stage."""
+        self._background.run(self._queue.close())
+        self._curriculum.advance(reason)
+        logger.info("Stage %d begins at step %d", self._state.curriculum.stage, self._state.step)
+        self._open_stage()
+
+    def _next_groups(self) -> list[Group]:
+        """A whole step's, from the next stage if this one is over."""
+        spec, curriculum = self._spec, self._curriculum
+        while curriculum.until:
+            if not (reason := curriculum.why_over()):
+                try:
+                    groups = self._background.run(self._queue.next_step(curriculum.is_won))
+                except NothingLeftToLearnError:
+                    reason = "tied_groups"
+                else:
+                    if sum(group.has_signal for group in groups) == spec.training.groups_per_step:
+                        return groups
+                    self._record(groups, None)
+                    reason = "win_rate"
+            self._next_stage(reason)
+        patience = spec.evaluation.patience
+        if patience and self._state.evaluations_without_gain >= patience:
+            raise NothingLeftToLearnError("no_improvement")
+        return self._background.run(self._queue.next_step())
+
+    def _record(self, groups: list[Group], update: Update | None) -> None:
+        state = self._state
+        state.next_group = groups[-1].index + 1
+        state.totals += counts(state.step + 1, groups, update)
+        self._curriculum.see(groups)
+        record_hardness(self._spec, state, groups)
 
     def _step(self) -> None:
-        spec, state = self._spec, self._state
-        patience = spec.evaluation.patience
-        if patience and state.evaluations_without_gain >= patience:
-            raise NothingLeftToLearnError("no_improvement")
-        groups = self._background.run(self._queue.next_step())
+        groups = self._next_groups()
         gap = self._gap_if_due(groups)
         self._update_began = time.monotonic()
         update = self._update(groups)
-        state.next_group = groups[-1].index + 1
-        state.totals += counts(state.step + 1, groups, update)
+        self._record(groups, update)
         self._skipped.see(update is None)
         if update:
             self._after_update(groups, update if gap is None else replace(update, logprob_gap=gap))
@@ -213,8 +262,9 @@ class JobRun:
 
     def _update(self, groups: list[Group]) -> Update | None:
         rate = rl_rate(self._spec.training, self._state.step)
+        batch = samples(self._spec, self._state.step, groups)
         try:
-            return self._learner.step(self._samples(groups), self._loss, rate)
+            return self._learner.step(batch, self._loss, rate)
         except Exception as error:
             if is_out_of_memory(error) and self._learner.can_save_after_error:
                 traceback.clear_frames(error.__traceback__)  # they hold the activations
@@ -231,16 +281,6 @@ class JobRun:
         if fresh or (step + 1) % STEPS_BETWEEN_GAPS:
             return None
         return self._check.gap(self._publisher.publish(self._current))
-
-    def _samples(self, groups: list[Group]) -> list[Sample]:
-        groups = [group for group in groups if group.has_signal]
-        scale = self._spec.training.advantage_scale
-        by_group = advantages([group.rewards for group in groups], scale)
-        return [
-            Sample(trajectory, advantage, staleness=self._state.step - group.version)
-            for group, its_advantages in zip(groups, by_group, strict=True)
-            for trajectory, advantage in zip(group.trajectories, its_advantages, strict=True)
-        ]
 
     def _after_update(self, groups: list[Group], update: Update) -> None:
         spec, state = self._spec, self._state
@@ -288,13 +328,7 @@ class JobRun:
             *(step, event.steps, event.reward, 100 * event.win_rate, 100 * event.invalid_rate),
             *(event.entropy, event.seconds),
         )
-        group = next(group for group in groups if group.has_signal)
-        self._attempt.save_transcripts(
-            [
-                transcribe(spec, episode, "rollout", step, "train", group.seed, group.matchup)
-                for episode in group.trajectories
-            ]
-        )
+        self._attempt.save_transcripts(step_transcripts(spec, step, groups))
         for found in (*diagnose_gap(update.logprob_gap), *diagnose_clipping(update.clipped_rate)):
             self._attempt.warn(*found)
 
@@ -323,6 +357,7 @@ class JobRun:
             gain=gains(state.scorecards),
             sample=evaluator.sample,
             inputs=self._inputs,
+            revisions=state.revisions,
             versions={name: version(name) for name in libraries},
         )
         self._attempt.deliver(best, result, self._seen, self._tokenizer)

@@ -7,9 +7,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from scrimmage.schema.results import EvaluationResult
-from scrimmage.spec import Training
+from scrimmage.spec import JobSpec, Training
 from scrimmage_trainer.episode import Trajectory
-from scrimmage_trainer.rollout.rewards import is_tie
+from scrimmage_trainer.rollout.baselines import Peers, peers_among
 
 WINDOW = 16
 """Groups of one game that are judged together. Fewer would let bad luck raise a warning."""
@@ -28,15 +28,27 @@ class Diagnosis(NamedTuple):
 
 
 class Played(NamedTuple):
-    """A group's episodes and their rewards."""
+    """A group's trajectories, of all its trained seats, and their rewards."""
 
     episodes: Sequence[Trajectory]
     rewards: Sequence[float]
 
     @property
+    def compared(self) -> list[Peers]:
+        """The seats that moved in two episodes or more."""
+        return [p for p in peers_among(self.episodes, self.rewards) if len(p.rewards) > 1]
+
+    @property
+    def tied(self) -> bool:
+        return not any(peers.has_signal for peers in self.compared)
+
+    @property
     def held(self) -> bool:
-        """Won or drawn throughout. A tie on that is no fault: there may be nothing better."""
-        return all(episode.won or episode.outcome == "draw" for episode in self.episodes)
+        """A seat won or drew throughout. A tie on that is no fault: there may be nothing better."""
+        return any(
+            all(episode.won or episode.outcome == "draw" for episode in peers.trajectories)
+            for peers in self.compared
+        )
 
 
 def diagnose_groups(game: str, groups: Sequence[Played]) -> Iterator[Diagnosis]:
@@ -45,7 +57,7 @@ def diagnose_groups(game: str, groups: Sequence[Played]) -> Iterator[Diagnosis]:
     turns = [turn for episode in episodes for turn in episode.turns]
     lately = f"in the last {len(groups)} groups of {game}"
 
-    tied = [group for group in groups if is_tie(group.rewards) and not group.held]
+    tied = [group for group in groups if group.tied and not group.held]
     if len(tied) >= TIED_SHARE * len(groups):
         yield Diagnosis(
             "tied_groups",
@@ -92,7 +104,8 @@ def cure_for_ties(groups: Sequence[Played]) -> str:
         return f"{cure}. If they were valid earlier in the run, lower training.learning_rate."
     if 2 * sum(episode.opponent_forfeited for episode in episodes) > len(episodes):
         return "The opponent forfeits most games: set opponent to one that can play."
-    if all(len({tuple(_moves([episode])) for episode in group.episodes}) == 1 for group in groups):
+    seats = [peers.trajectories for group in groups for peers in group.compared]
+    if all(len({tuple(_moves([episode])) for episode in seat}) == 1 for seat in seats):
         return (
             "The model always plays the same moves: raise sampling.temperature, or lower "
             "training.learning_rate."
@@ -106,6 +119,16 @@ def diagnose_warmup(training: Training) -> Iterator[Diagnosis]:
             "long_warmup",
             f"The job ends after {training.steps} steps, so it never reaches its learning rate. "
             f"Lower training.warmup_steps, which is {training.warmup_steps}.",
+        )
+
+
+def diagnose_curriculum(spec: JobSpec, last_reached: int) -> Iterator[Diagnosis]:
+    if last_reached < len(spec.curriculum):
+        yield Diagnosis(
+            "curriculum_unfinished",
+            f"The job ended in stage {last_reached} of its curriculum, so it never trained on the "
+            f"game that it is tested on. Raise training.steps, or end that stage sooner with "
+            f"curriculum.{last_reached}.until.",
         )
 
 
@@ -145,8 +168,8 @@ def diagnose_overfitting(
                 f"From step {best.step} to step {last.step} the training reward rose from "
                 f"{then:.2f} to {now:.2f}, while the evaluation's fell from {best.mean_reward:.2f} "
                 f"to {last.mean_reward:.2f}. The model is fitting its training puzzles or its "
-                "opponent. Set evaluation.patience to stop early, widen game.options, or in a "
-                "game for two set opponent to pool.",
+                "opponent. Set evaluation.patience to stop early, widen game.options, or in "
+                "self-play set opponent to pool.",
             )
 
 

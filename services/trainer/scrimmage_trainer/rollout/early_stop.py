@@ -9,7 +9,6 @@ from scrimmage_trainer.clients.retries import Warn
 from scrimmage_trainer.episode import Trajectory
 from scrimmage_trainer.errors import GameError, UnscoredError
 from scrimmage_trainer.rollout.diagnosis import WINDOW, Played, cure_for_ties, diagnose_groups
-from scrimmage_trainer.rollout.rewards import is_tie
 
 MAX_BROKEN_GROUPS = 16
 
@@ -36,7 +35,8 @@ class GroupWatch:
         rewards: Sequence[float],
         faults: Sequence[GameError],
     ) -> None:
-        self._broken_in_a_row[game] = self._broken_in_a_row[game] + 1 if len(rewards) < 2 else 0
+        group = Played(episodes, rewards)
+        self._broken_in_a_row[game] = 0 if group.compared else self._broken_in_a_row[game] + 1
         if self._broken_in_a_row[game] >= MAX_BROKEN_GROUPS:
             cause = faults[0] if faults else "the opponent ends them before the model has moved"
             raise ScrimmageError(
@@ -47,11 +47,11 @@ class GroupWatch:
             self._warn(code, f"An episode was dropped, not scored: {faults[0]}")
         if self._broken_in_a_row[game]:
             return
-        group, recent = Played(episodes, rewards), self._recent[game]
+        recent = self._recent[game]
         recent.append(group)
         for found in diagnose_groups(game, recent) if len(recent) == WINDOW else ():
             self._warn(*found)
-        if is_tie(rewards):
+        if group.tied:
             self._count_tie(group, [fault for fault in faults if isinstance(fault, UnscoredError)])
         else:
             self._tied = self._tied_and_held = self._tied_and_won = self._tied_and_unscored = 0

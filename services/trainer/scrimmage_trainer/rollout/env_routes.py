@@ -10,7 +10,7 @@ from typing import Protocol
 import aiohttp
 
 from scrimmage.errors import ScrimmageError
-from scrimmage.remote.game_check import Games, accepted_games, outside_server
+from scrimmage.remote.game_check import Games, accept_stage, accepted_games, outside_server
 from scrimmage.runs.inputs import Inputs
 from scrimmage.schema.env import GameCheck, Split
 from scrimmage.schema.openenv import OpenEnvServer
@@ -49,11 +49,17 @@ class Places:
 class RoutedEnv:
     spec: JobSpec
     backends: Mapping[str, Backend]
-    """By game."""
+    """By game, and by stage."""
 
     async def describe(self) -> Games:
-        checks = [await backend.check(game) for game, backend in self.backends.items()]
+        checks = [await self.backends[game].check(game) for game in self.spec.game.by_name]
         return accepted_games(self.spec, checks)
+
+    async def describe_stages(self) -> Games:
+        return {
+            name: accept_stage(self.spec, stage, await self.backends[name].check(name))
+            for stage, name in enumerate(self.spec.stage_games)
+        }
 
     def open_session(
         self, game: str, split: Split, seed: int, scripts: Mapping[int, str]
@@ -88,4 +94,6 @@ async def routed_env(
                 backends[name] = outside.setdefault(key, OpenEnvClient(http, server, spec, warn))
             else:
                 backends[name] = client(places.env_url)
+        for name, game in spec.stage_games.items():
+            backends[name] = backends[game.id]
         yield RoutedEnv(spec, backends)

@@ -1,7 +1,7 @@
 """The env and what it says of a job's games, known before any model loads."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from scrimmage.errors import ScrimmageError
@@ -19,6 +19,7 @@ class ConnectedEnv:
     spec: JobSpec
     env: Env
     games: Games
+    stages: Games = field(default_factory=dict)
 
     def runner(
         self,
@@ -30,11 +31,11 @@ class ConnectedEnv:
     ) -> RolloutRunner:
         chats = {
             name: chat_format(self.spec, game, tokenizer, eos_ids)
-            for name, game in self.games.items()
+            for name, game in {**self.games, **self.stages}.items()
         }
         _require_room_to_move(self.spec.sampling, next(iter(chats.values())))
         return RolloutRunner(
-            self.spec, self.env, self.games, sampler, chats, context_length, on_turn
+            self.spec, self.env, self.games, sampler, chats, context_length, on_turn, self.stages
         )
 
 

@@ -2,18 +2,23 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
+from random import Random
 
 from scrimmage.spec.games import POOL, SELF, Task, task_schedule
 from scrimmage_trainer.clients.retries import Warn
 from scrimmage_trainer.episode import Trajectory
 from scrimmage_trainer.errors import GameError
+from scrimmage_trainer.rollout.baselines import Peers, peers_among
 from scrimmage_trainer.rollout.early_stop import GroupWatch
 from scrimmage_trainer.rollout.players import Matchup, Model, Script
-from scrimmage_trainer.rollout.rewards import is_tie, reward
+from scrimmage_trainer.rollout.pool import draw_member
+from scrimmage_trainer.rollout.puzzle_sampling import chance_to_play
+from scrimmage_trainer.rollout.rewards import reward
 from scrimmage_trainer.rollout.runner import RolloutRunner
 from scrimmage_trainer.rollout.slots import Slots
 
@@ -27,18 +32,46 @@ class Group:
     seed: int
     version: int
     """The step of the adapter that played it."""
-    trajectories: list[Trajectory]
-    rewards: list[float]
-    faults: list[GameError]
     matchup: Matchup
+    episodes: list[list[Trajectory]]
+    """Of each, the trained seats that moved."""
+    rewards: list[float]
+    """Those of `trajectories`."""
+    faults: list[GameError]
+    puzzle: str | None = None
+    """With adaptive sampling: which one it is, among those of all the job's games."""
+
+    @cached_property
+    def trajectories(self) -> list[Trajectory]:
+        return [trajectory for episode in self.episodes for trajectory in episode]
+
+    @cached_property
+    def peers(self) -> list[Peers]:
+        return peers_among(self.trajectories, self.rewards)
+
+    @property
+    def trained(self) -> list[Peers]:
+        """A seat whose rewards tie is left out, while the others train."""
+        return [peers for peers in self.peers if peers.has_signal]
 
     @property
     def broken(self) -> bool:
-        return len(self.rewards) < 2
+        return all(len(peers.rewards) < 2 for peers in self.peers)
 
     @property
     def has_signal(self) -> bool:
-        return not self.broken and not is_tie(self.rewards)
+        return bool(self.trained)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What training has taught about which groups to play. Its owner keeps the mappings fresh."""
+
+    stage: int | None = None
+    last_step: int | None = None
+    """That of the stage, if it ends before the job."""
+    puzzle_streaks: Mapping[str, int] = field(default_factory=dict)
+    pool_points: Mapping[int, float] = field(default_factory=dict)
 
 
 class GroupQueue:
@@ -55,12 +88,16 @@ class GroupQueue:
         index: int,
         top_logprobs: int,
         warn: Warn,
+        plan: Plan | None = None,
     ) -> None:
         self._runner = runner
         self._training = runner.spec.training
         self._top_logprobs = top_logprobs
+        self._warn = warn
+        self._plan = plan or Plan()
         self._watch = GroupWatch(self._training.max_tied_groups, warn)
         self._tasks = islice(task_schedule(runner.spec.game), index, None)
+        self._seats = max(map(self._trained_seats, runner.games))
         self._slots = Slots()
         self._next_index = index
         self._adapter = ""
@@ -70,7 +107,7 @@ class GroupQueue:
         # Groups that have been trained on, or may yet be.
         self._counted = step * self._training.groups_per_step
         # Each group, with the versions that it plays.
-        self._queue: deque[tuple[set[int], asyncio.Task[Group]]] = deque()
+        self._queue: deque[tuple[set[int], asyncio.Task[Group | None]]] = deque()
 
     async def use(
         self,
@@ -88,17 +125,26 @@ class GroupQueue:
         self._fill()
         return {version, *self._pool}.union(*(used for used, t in self._queue if not t.done()))
 
-    async def next_step(self) -> list[Group]:
-        """The next `groups_per_step` groups that teach, with those passed over among them."""
+    async def next_step(
+        self, stage_is_won: Callable[[Sequence[Group]], bool] = lambda _: False
+    ) -> list[Group]:
+        """The next `groups_per_step` groups that teach, with the tied ones among them.
+
+        There are fewer if the stage is won and its groups mostly tie, as it may never fill a step.
+        """
         groups: list[Group] = []
         wanted = self._training.groups_per_step
         while wanted:
             self._fill()
             group = await self._queue[0][1]
             self._queue.popleft()
-            self._watch.see(group.matchup.game, group.trajectories, group.rewards, group.faults)
+            if group is None:
+                continue
             groups.append(group)
             wanted -= group.has_signal
+            if len(groups) > 2 * self._training.groups_per_step and stage_is_won(groups):
+                break
+            self._watch.see(group.matchup.game, group.trajectories, group.rewards, group.faults)
         return groups
 
     async def replace_step(self) -> None:
@@ -113,32 +159,57 @@ class GroupQueue:
 
     def _fill(self) -> None:
         training = self._training
-        last_step = min(training.steps, self._version + 1 + training.max_staleness)
+        last_step = self._plan.last_step or training.steps
+        last_step = min(last_step, self._version + 1 + training.max_staleness)
         # While the trainer is busy, ties mustn't be replaced without end.
         longest = training.max_tied_groups + (training.max_staleness + 1) * training.groups_per_step
-        in_memory = max(MAX_EPISODES_AHEAD // training.num_generations, training.groups_per_step)
-        longest = min(longest, in_memory)
+        in_memory = MAX_EPISODES_AHEAD // (training.num_generations * self._seats)
+        longest = min(longest, max(in_memory, training.groups_per_step))
         while self._counted < last_step * training.groups_per_step and len(self._queue) < longest:
             task = next(self._tasks)
-            opponent, its_version = self._opponent(task)
-            matchup = self._runner.matchup(task, opponent)
+            matchup = self._runner.matchup(task, self._opponent(task), self._plan.stage)
             seed = self._runner.training_seed(task)
             playing = self._play(
                 self._next_index, seed, matchup, self._adapter, self._version, self._upload
             )
-            self._queue.append(({self._version, its_version}, asyncio.create_task(playing)))
+            member = matchup.pool_member
+            used = {self._version} if member is None else {self._version, member}
+            self._queue.append((used, asyncio.create_task(playing)))
             self._next_index += 1
             self._counted += 1
 
-    def _opponent(self, task: Task) -> tuple[Model | Script, int]:
-        """With the version that must stay published for it."""
-        name = self._runner.spec.opponent.name
-        if name == POOL:
-            # Two groups each, so that every member is met from both seats.
-            step = list(self._pool)[task.number // 2 % len(self._pool)]
-            return Model(f"step {step}", self._pool[step]), step
-        opponent = Model(SELF, self._adapter) if name == SELF else self._runner.opponent(name)
-        return opponent, self._version
+    def _opponent(self, task: Task) -> Model | Script:
+        opponent, members = self._runner.spec.opponent, list(self._pool)
+        if opponent.name == SELF:
+            return Model(SELF, self._adapter)
+        if opponent.name != POOL:
+            return self._runner.opponent(opponent.name)
+        if opponent.draw == "hardness":
+            rng = Random(f"pool {self._runner.training_seed(task)} {task.game}")
+            step = draw_member(members, self._plan.pool_points, rng)
+        else:  # a group from each seat in turn, so that every member is met from all of them
+            players = self._runner.game(task.game, self._plan.stage).players
+            step = members[task.number // players % len(members)]
+        return Model(f"step {step}", self._pool[step], step)
+
+    def _trained_seats(self, game: str) -> int:
+        players = self._runner.game(game, self._plan.stage).players
+        return players if self._runner.spec.opponent.trains_every_seat(players) else 1
+
+    async def _puzzle(self, seed: int, matchup: Matchup) -> str | None:
+        game = self._runner.game(matchup.game, matchup.stage)
+        if self._training.puzzle_sampling == "uniform":
+            return None
+        # Opening a stateful game has effects, and against others a loss is not the puzzle's doing.
+        is_puzzle = game.players == 1 and game.seeded and not game.stateful
+        if is_puzzle and (digest := await self._runner.puzzle(seed, matchup)):
+            return f"{matchup.game} {digest}"
+        self._warn(
+            "uniform_puzzles",
+            f"training.puzzle_sampling has no effect on {matchup.game}. It needs a game for one "
+            "player that says at its opening which puzzle a seed is.",
+        )
+        return None
 
     async def _play(
         self,
@@ -148,27 +219,41 @@ class GroupQueue:
         adapter: str,
         version: int,
         upload: Future[None] | None,
-    ) -> Group:
-        runner, spec = self._runner, self._runner.spec
-        temperature = spec.sampling.temperature
-        affinity = runner.affinity(matchup.game, "train", seed)
-        policies = (
-            runner.model_policy(adapter, temperature, (seed, n), self._top_logprobs, affinity)
-            for n in range(self._training.num_generations)
-        )
-        async with runner.sampler.holding(adapter):
-            if upload:  # shielded, as other groups wait for it too
-                await asyncio.shield(asyncio.wrap_future(upload))
-            played = await self._slots.map(
-                lambda policy: runner.play("train", seed, policy, matchup), policies
-            )
-        trajectories = [
-            episode for episode in played if isinstance(episode, Trajectory) and episode.turns
-        ]
-        rewards = [reward(episode, spec.rewards) for episode in trajectories]
-        faults = [episode for episode in played if isinstance(episode, GameError)]
-        group = Group(index, seed, version, trajectories, rewards, faults, matchup)
-        if not group.has_signal:
+    ) -> Group | None:
+        """None if adaptive sampling passes over this seed's puzzle."""
+        group, puzzle = None, await self._puzzle(seed, matchup)
+        streak = self._plan.puzzle_streaks.get(puzzle, 0) if puzzle else 0
+        if Random(f"puzzle {seed} {matchup.game}").random() < chance_to_play(streak):
+            played = await self._play_episodes(seed, matchup, adapter, upload)
+            faults = [episode for episode in played if isinstance(episode, GameError)]
+            ended = (episode for episode in played if isinstance(episode, list))
+            episodes = [moved for sides in ended if (moved := [s for s in sides if s.turns])]
+            weights = self._runner.spec.rewards
+            rewards = [reward(side, weights) for episode in episodes for side in episode]
+            group = Group(index, seed, version, matchup, episodes, rewards, faults, puzzle)
+        if not (group and group.has_signal):
             self._counted -= 1
             self._fill()
         return group
+
+    async def _play_episodes(
+        self, seed: int, matchup: Matchup, adapter: str, upload: Future[None] | None
+    ) -> list[list[Trajectory] | GameError]:
+        runner, seats = self._runner, self._trained_seats(matchup.game)
+        temperature = runner.spec.sampling.temperature
+        affinity = runner.affinity(matchup.game, "train", seed)
+
+        async def play(n: int) -> list[Trajectory] | GameError:
+            draws: dict[int, object] = {matchup.seat: (seed, n)}
+            if seats > 1:
+                draws = {seat: (seed, n, seat) for seat in range(seats)}
+            policies = {
+                seat: runner.model_policy(adapter, temperature, its, self._top_logprobs, affinity)
+                for seat, its in draws.items()
+            }
+            return await runner.play_seats("train", seed, policies, matchup)
+
+        async with runner.sampler.holding(adapter):
+            if upload:  # shielded, as other groups wait for it too
+                await asyncio.shield(asyncio.wrap_future(upload))
+            return await self._slots.map(play, range(self._training.num_generations))

@@ -22,6 +22,8 @@ class Model:
     """For people: `self`, `base` or `step 20`."""
     served_as: str
     """Its name on the sampler."""
+    pool_member: int | None = None
+    """Its step, if it is of the pool."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,13 @@ class Matchup:
     game: str
     seat: int = 0
     opponent: Script | Model | None = None
+    """It fills every other seat."""
+    stage: int | None = None
+    """Of the job's curriculum. None is the game itself, as the last stage is."""
+
+    @property
+    def pool_member(self) -> int | None:
+        return self.opponent.pool_member if isinstance(self.opponent, Model) else None
 
 
 class Untokenised:

@@ -3,14 +3,14 @@
 import asyncio
 import hashlib
 from collections.abc import Callable, Mapping
-from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
 from typing import Protocol
 
 from scrimmage.remote.game_check import Games
-from scrimmage.schema.env import Position, Split
+from scrimmage.schema.env import GameInfo, Position, Split
 from scrimmage.spec import JobSpec
 from scrimmage.spec.games import BASE, Task
 from scrimmage.spec.weights import WeightsName
@@ -21,7 +21,7 @@ from scrimmage_trainer.episode import (
     Player,
     Policy,
     Trajectory,
-    play_episode,
+    play_seats,
 )
 from scrimmage_trainer.errors import GameError
 from scrimmage_trainer.rollout.chat_format import ChatFormat
@@ -44,6 +44,11 @@ def training_seed(job_seed: int, index: int) -> int:
     return job_seed * 2**32 + index
 
 
+def opponent_draws(split: Split, seed: int, seat: int, players: int) -> object:
+    """They follow the seed, as a script's do, so a group's episodes don't differ by its luck."""
+    return ("opponent", split, seed, seat) if players > 2 else ("opponent", split, seed)
+
+
 @dataclass
 class RolloutRunner:
     spec: JobSpec
@@ -51,9 +56,11 @@ class RolloutRunner:
     games: Games
     sampler: SamplerClient
     chats: Mapping[str, ChatFormat]
-    """By game, as each has a tool of its own."""
+    """By game and stage, as each has a tool of its own."""
     context_length: int
     on_turn: Callable[[], None]
+    stages: Games = field(default_factory=dict)
+    """The game under each earlier stage's options, by the names of `JobSpec.stage_games`."""
     first_seed: int = 0
     """The training seeds before this one were used by the weights that the job starts from."""
     named_opponents: dict[WeightsName, str] = field(default_factory=dict)
@@ -83,48 +90,66 @@ class RolloutRunner:
             return Model(name, self.named_opponents[weights])
         return Model(BASE, self.spec.model) if name == BASE else Script(name)
 
-    def matchup(self, task: Task, opponent: Script | Model) -> Matchup:
-        """In a game for two, the seats alternate from task to task."""
-        if self.games[task.game].players == 1:
-            return Matchup(task.game)
-        return Matchup(task.game, task.number % 2, opponent)
+    def game(self, name: str, stage: int | None = None) -> GameInfo:
+        return {**self.games, **self.stages}[self._played_as(name, stage)]
+
+    def matchup(self, task: Task, opponent: Script | Model, stage: int | None = None) -> Matchup:
+        """The seat goes round from task to task."""
+        players = self.game(task.game, stage).players
+        return Matchup(task.game, task.number % players, opponent if players > 1 else None, stage)
 
     def affinity(self, game: str, split: Split, seed: int) -> str:
         return f"{game} {split} {seed}"
 
+    async def puzzle(self, seed: int, matchup: Matchup) -> str | None:
+        """Which puzzle a training seed is, if the game says."""
+        name = self._played_as(matchup.game, matchup.stage)
+        with suppress(GameError):  # its episodes will report that
+            async with self._episode_slots, self.env.open_session(name, "train", seed, {}) as game:
+                return (await game.start()).puzzle
+        return None
+
     async def play(
         self, split: Split, seed: int, policy: Policy | Script, matchup: Matchup | None = None
     ) -> Trajectory | GameError:
-        """The trajectory has no turns if the opponent ended the game before the first."""
+        """The trajectory has no turns if the opponents ended the game before the first."""
         matchup = matchup or Matchup(next(iter(self.games)))
-        game, seat = matchup.game, matchup.seat
-        rival = self._opponent(matchup, split, seed)
-        seated = {seat: policy, 1 - seat: rival}
-        scripts = {at: player.name for at, player in seated.items() if isinstance(player, Script)}
-        learner = self._player(policy, game)
-        opponent = self._player(rival, game) if rival else None
+        played = await self.play_seats(split, seed, {matchup.seat: policy}, matchup)
+        return played if isinstance(played, GameError) else played[0]
+
+    async def play_seats(
+        self, split: Split, seed: int, policies: Mapping[int, Policy | Script], matchup: Matchup
+    ) -> list[Trajectory] | GameError:
+        """One episode, and a trajectory for each of these seats. The opponent fills the rest."""
+        name = self._played_as(matchup.game, matchup.stage)
+        players = self.game(matchup.game, matchup.stage).players
+        movers = dict(policies)
+        for seat in range(players):
+            if seat not in movers and matchup.opponent:
+                movers[seat] = self._opponent(matchup, matchup.opponent, split, seed, seat)
+        scripts = {at: mover.name for at, mover in movers.items() if isinstance(mover, Script)}
+        seated = {at: self._player(mover, name) for at, mover in movers.items()}
+        for at, player in seated.items():
+            # Of two, the learner's limit ends the episode. Of more, it may have been eliminated.
+            if at in policies or (players > 2 and at not in scripts):
+                player.max_turns = self.spec.sampling.max_turns
         try:
             async with (
                 self._episode_slots,
-                self.env.open_session(game, split, seed, scripts) as session,
+                self.env.open_session(name, split, seed, scripts) as session,
             ):
-                played = await play_episode(
-                    session,
-                    learner.policy,
-                    learner.chat,
-                    self.spec.sampling.max_turns,
-                    seat,
-                    opponent,
-                )
+                sides = await play_seats(session, seated, policies.keys())
         except GameError as error:
             return error
         self.on_turn()
-        if not played.turns and (played.out_of_tokens or not opponent):
+        sides = _sharing_turn_limit(sides, self.spec.sampling.max_turns)
+        played = [sides[at] for at in policies]
+        if any(not side.turns and (side.out_of_tokens or len(sides) == 1) for side in played):
             return GameError(
                 "the model had no move: the game was over at once, or its opening fills the "
                 f"sampler's {self.context_length} tokens of context"
             )
-        return with_games_counts(played, self.games)
+        return [with_games_counts(side, self.games) for side in played]
 
     def model_policy(
         self,
@@ -160,15 +185,19 @@ class RolloutRunner:
 
         return policy
 
-    def _opponent(self, matchup: Matchup, split: Split, seed: int) -> Policy | Script | None:
-        if not isinstance(matchup.opponent, Model):
-            return matchup.opponent
-        # Its draws follow the seed, as a script's do: a group's episodes differ by the learner's
-        # moves, and not by the opponent's luck.
+    def _played_as(self, game: str, stage: int | None) -> str:
+        return game if stage is None else [*self.stages, game][stage]
+
+    def _opponent(
+        self, matchup: Matchup, opponent: Script | Model, split: Split, seed: int, seat: int
+    ) -> Policy | Script:
+        if isinstance(opponent, Script):
+            return opponent
+        players = self.game(matchup.game, matchup.stage).players
         return self.model_policy(
-            matchup.opponent.served_as,
+            opponent.served_as,
             self.spec.sampling.temperature,
-            ("opponent", split, seed),
+            opponent_draws(split, seed, seat, players),
             affinity=self.affinity(matchup.game, split, seed),
         )
 
@@ -178,3 +207,16 @@ class RolloutRunner:
         if policy.imitated:
             return scripted_player(self.chats[game], self.context_length)
         return scripted_player(Untokenised(), inf)
+
+
+def _sharing_turn_limit(sides: dict[int, Trajectory], max_turns: int) -> dict[int, Trajectory]:
+    """All who have used up their turns forfeit, or stalling would pay those who move later."""
+    if all(side.stop_reason != "turn_limit" for side in sides.values()):
+        return sides
+    return sides | {
+        at: replace(
+            side, outcome="forfeit", score=0.0, opponent_forfeited=False, stop_reason="turn_limit"
+        )
+        for at, side in sides.items()
+        if side.stop_reason == "opponent_forfeit" and len(side.turns) == max_turns
+    }

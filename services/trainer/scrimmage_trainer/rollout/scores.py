@@ -1,6 +1,7 @@
 """From one player's episodes to its figures."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from math import sqrt
 from statistics import fmean, stdev
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from scrimmage.remote.game_check import Games
 from scrimmage.runs.intervals import wilson_interval
 from scrimmage.runs.scorecards import Measures, Scorecard
 from scrimmage.schema.env import Outcome
-from scrimmage.schema.results import EvaluationResult, Stage
+from scrimmage.schema.results import EpisodeStopReason, EvaluationResult, Stage
 from scrimmage.spec import JobSpec
 from scrimmage_trainer.episode import Trajectory
 from scrimmage_trainer.rollout.rewards import reward
@@ -26,6 +27,8 @@ class Scored(NamedTuple):
     invalid_rate: float
     score: float
     reward: float
+    stop_reason: EpisodeStopReason | None = None
+    """None in a match that an earlier version saved."""
 
     @classmethod
     def of(
@@ -40,11 +43,17 @@ class Scored(NamedTuple):
             invalid_rate=played.invalid_rate,
             score=played.score,
             reward=reward(played, rewards),
+            stop_reason=played.stop_reason,
         )
 
     @property
     def won(self) -> bool:
         return self.outcome == "win" and not self.opponent_forfeited
+
+
+def stop_shares(reasons: Iterable[EpisodeStopReason | None]) -> dict[EpisodeStopReason, float]:
+    counted = Counter(reason for reason in reasons if reason)
+    return {reason: count / counted.total() for reason, count in counted.most_common()}
 
 
 def scorecard(
@@ -92,4 +101,5 @@ def _summary(
         opponent=", ".join(opponents) or None,
         opponent_forfeit_rate=fmean(episode.opponent_forfeited for episode in episodes),
         draw_rate=fmean(episode.outcome == "draw" for episode in episodes),
+        stop_reasons=stop_shares(episode.stop_reason for episode in episodes),
     )

@@ -18,6 +18,7 @@ def transcribe(
     split: Split,
     seed: int,
     matchup: Matchup,
+    episode: int | None = None,
 ) -> Transcript:
     turns = [
         TurnText(
@@ -44,7 +45,11 @@ def transcribe(
         score=trajectory.score,
         reward=reward(trajectory, spec.rewards),
         reward_parts=reward_parts(trajectory, spec.rewards),
-        seat=matchup.seat,
+        seat=trajectory.seat,
         opponent=matchup.opponent.name if matchup.opponent else None,
         opponent_forfeited=trajectory.opponent_forfeited,
+        stop_reason=trajectory.stop_reason,
+        role=trajectory.role,
+        episode=episode,
+        curriculum_stage=matchup.stage if spec.curriculum else None,
     )

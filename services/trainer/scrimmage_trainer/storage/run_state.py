@@ -5,8 +5,18 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from scrimmage.runs.scorecards import Scorecard
-from scrimmage.schema.events import Totals
+from scrimmage.schema.events import StageEnd, Totals
 from scrimmage.schema.results import EvaluationResult, Stage, StopReason
+
+
+class StageProgress(BaseModel):
+    stage: int = 0
+    began: int = 0
+    """The steps taken before it."""
+    reason: StageEnd | None = None
+    """What ended the stage before."""
+    win_rates: list[float] = []
+    """Those of its latest groups."""
 
 
 class RunState(BaseModel):
@@ -28,7 +38,14 @@ class RunState(BaseModel):
     """Evaluations, by stage and step, that were asked for and haven't finished."""
     stop_reason: StopReason | None = None
     rewards: dict[int, float] = {}
-    """Each step's mean training reward."""
+    """Each step's mean training reward, since the stage began."""
+    curriculum: StageProgress = StageProgress()
+    puzzle_streaks: dict[str, int] = {}
+    """For adaptive sampling: the puzzles that were lately always won, or always lost."""
+    pool_points: dict[int, float] = {}
+    """How the model has lately fared against each member of its pool, from 0 to 1."""
+    revisions: dict[str, int] = {}
+    """Those of the games on which the scorecards were earned."""
 
     @property
     def progress(self) -> list[EvaluationResult]:
@@ -47,7 +64,11 @@ class RunState(BaseModel):
 
     @property
     def evaluations_without_gain(self) -> int:
-        """How many have come since the first that reached the best mean reward, in this job."""
+        """How many have come since the first that reached the best mean reward.
+
+        Only those of this job, and of this stage of its curriculum, count.
+        """
         rewards = [evaluation.mean_reward for evaluation in self.progress]
-        own = sum(evaluation.step > self.resumed_at for evaluation in self.progress)
+        since = max(self.resumed_at, self.curriculum.began)
+        own = sum(evaluation.step > since for evaluation in self.progress)
         return min(own, len(rewards) - 1 - rewards.index(max(rewards))) if rewards else 0
