@@ -1,23 +1,42 @@
 """What the games with chat share."""
 
-import re
+from collections.abc import Mapping
 from random import Random
+from typing import Any
+
+from scrimmage_env.textarena_import import has_forfeited
 
 LAST_MOVE = "Of several moves in one message, the last is played."
+SAYS_WHO_WINS = "The prompt says that the highest total wins."
+WHO_WINS = "\nThe player with the highest total at the end wins. Level totals draw."
 REMARKS = ("Hello.", "Trust me.", "I am not sure yet.", "What do you think?", "Let us be fair.")
-PARENTHESES = str.maketrans("[]", "()")
 
 
 def small_talk(rng: Random) -> str:
     return rng.choice(REMARKS)
 
 
-def only_last(move: re.Pattern[str], message: str) -> str:
-    """The message with square brackets around its last move alone.
+def one_line(message: str) -> str:
+    return " ".join(message.split())
 
-    The game and the other players then read the same move in it.
-    """
-    matches = list(move.finditer(message))
-    start, end = matches[-1].span() if matches else (0, 0)
-    plain = message.translate(PARENTHESES)
-    return plain[:start] + message[start:end] + plain[end:]
+
+def name_roles(env: Any, *roles: str) -> None:
+    for player, role in enumerate(roles):
+        env.state.game_info[player]["role"] = role
+
+
+def remaining(env: Any) -> list[int]:
+    return [player for player in range(env.state.num_players) if not has_forfeited(env, player)]
+
+
+def end_by_score(env: Any, scores: Mapping[int, float], unit: str) -> None:
+    """End a game for any number of players. Those who forfeited can't win."""
+    # Equal totals can differ in their last bits when they were added in another order.
+    totals = {player: round(scores[player], 6) for player in remaining(env)}
+    winners = [player for player, total in totals.items() if total == max(totals.values())]
+    table = ", ".join(f"Player {player}: {total:g}" for player, total in totals.items())
+    if len(winners) == env.state.num_players:
+        env.state.set_draw(f"Final {unit}: {table}. It is a draw.")
+    else:
+        names = ", ".join(f"Player {player}" for player in winners)
+        env.state.set_winners(winners, f"Final {unit}: {table}. Won by {names}.")

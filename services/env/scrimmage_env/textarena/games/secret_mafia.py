@@ -4,23 +4,22 @@ from typing import Any
 
 from textarena.envs.SecretMafia.env import Phase, SecretMafiaEnv
 
-from scrimmage_env.moves import last_match
-from scrimmage_env.textarena.games._talk import LAST_MOVE, PARENTHESES, only_last, small_talk
+from scrimmage_env.textarena.games._talk import LAST_MOVE, small_talk
 from scrimmage_env.textarena.rules import Rules
 from scrimmage_env.textarena_import import has_forfeited
 
-VOTE = re.compile(r"\[\s*(?:player\s*)?(\d+)\s*\]", re.IGNORECASE)
+VOTE = re.compile(r"\[(?:player\s*)?(\d+)\]", re.IGNORECASE)
 
 
 class SecretMafia(SecretMafiaEnv):
     def step(self, action: str) -> Any:
-        # TextArena deletes "[Player 3]" from what the others are shown.
         if self.phase is Phase.DAY_DISCUSSION:
-            return super().step(action.translate(PARENTHESES))
-        target = last_match(VOTE, action)
-        if target is None or int(target) not in self.targets():
+            return super().step(action)
+        vote = VOTE.search(action)
+        if not vote or int(vote[1]) not in self.targets():
             return super().step("")  # which it refuses
-        return super().step(only_last(VOTE, VOTE.sub(r"[\1]", action)))
+        # In this form the vote keeps its brackets when the others are shown the message.
+        return super().step(VOTE.sub(r"[\1]", action))
 
     def targets(self) -> list[int]:
         alive, mover = self.state.game_state["alive_players"], self.state.current_player_id
@@ -67,13 +66,13 @@ RULES = Rules(
     env=SecretMafia,
     players=range(6, 16),
     chat=True,
+    move=r"(?:player\s*)?\d+",
     revision=2,
     corrections=(
         "The Mafia's victim dies even when the Doctor and the Detective are both dead.",
         "Only the listed targets can be chosen at night, so the Doctor can't protect themselves.",
         "A player who forfeits at night dies at dawn like a victim, which keeps their role secret.",
         "A vote that is still open can't change the winner of a game that has ended.",
-        "Votes and remarks that name `[Player 3]` are no longer shown with the name missing.",
         LAST_MOVE,
     ),
 )
