@@ -35,6 +35,7 @@ def random_move(env: Any, rng: Random) -> str:
 
 RULES = Rules(
     random_move=random_move,
+    move=r"[a-z]?\d+\s+[a-z]?\d+",
     env=Alquerque,
     corrections=(
         "A blocked player loses only on their own turn. When both were blocked, Red always lost.",

@@ -33,6 +33,7 @@ def random_move(env: Any, rng: Random) -> str:
 
 RULES = Rules(
     random_move=random_move,
+    move=r"[a-z]\d+[a-z]\d+",
     env=Breakthrough,
     corrections=(
         "A player who has no legal move loses. They used to be asked for one until they forfeited.",

@@ -39,10 +39,10 @@ def random_move(env: Any, rng: Random) -> str:
 
 RULES = Rules(
     random_move=random_move,
+    move=r"\d(\s+\d){3}",
     env=Checkers,
     corrections=(
         "A blocked player loses on their own turn. The game used to crash or ask them for a move.",
-        "The game is drawn at its turn limit. It used to last one move longer.",
         "The prompt says how the game ends, and that captures are single and optional.",
     ),
     revision=2,

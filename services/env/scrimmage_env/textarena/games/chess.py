@@ -28,6 +28,7 @@ def random_move(env: Any, rng: Random) -> str:
 
 RULES = Rules(
     random_move=random_move,
+    move=r"[a-z]\d[a-z]\d[a-z]?",
     env=Chess,
     corrections=(
         "The game is drawn at its turn limit, which the prompt gives. The limit had no effect.",

@@ -4,14 +4,13 @@ from typing import Any
 
 from textarena.envs.Chopsticks.env import ChopsticksEnv
 
-from scrimmage_env.textarena.games._boards import Endings
 from scrimmage_env.textarena.rules import Rules
 
 SPLIT = re.compile(r"\[\s*split\s+(\d+)\s+(\d+)\s*\]", re.IGNORECASE)
 SPLIT_RULE = "A split must leave at most 4 fingers on a hand, and do more than swap your hands."
 
 
-class Chopsticks(Endings, ChopsticksEnv):
+class Chopsticks(ChopsticksEnv):
     def _prompt(self, player_id: int, game_state: Any) -> str:
         return (
             f"{super()._prompt(player_id, game_state)}\n{SPLIT_RULE}\n"
@@ -24,8 +23,9 @@ class Chopsticks(Endings, ChopsticksEnv):
         if (split := SPLIT.search(action)) and not _may_split(hands, [*map(int, split.groups())]):
             self.state.set_invalid_move(SPLIT_RULE)
             done, info = self.state.step()
-            return done, info
-        return super().step(action)
+        else:
+            done, info = super().step(action)
+        return done, info
 
 
 def _may_split(before: list[int], after: list[int]) -> bool:
@@ -44,10 +44,10 @@ def random_move(env: Any, rng: Random) -> str:
 
 RULES = Rules(
     random_move=random_move,
+    move=r"(attack|split)\s+\d+\s+\d+",
     env=Chopsticks,
     corrections=(
         "A split can't put five or more fingers on a hand, or pass the turn by swapping hands.",
-        "The game is drawn at its turn limit. It used to last one move longer.",
         "The prompt gives the goal and the turn limit.",
     ),
     revision=2,

@@ -21,6 +21,8 @@ def random_move(env: Any, rng: Random) -> str:
 
 RULES = Rules(
     random_move=random_move,
+    move=r"(col\s*)?\d+",
+    verified="a brute-force search for lines",
     env=ConnectFour,
     corrections=("On the large board, the columns line up with their numbers.",),
     revision=2,

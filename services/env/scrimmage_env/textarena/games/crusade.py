@@ -8,4 +8,4 @@ def random_move(env: Any, rng: Random) -> str:
     return str(rng.choice(env._legal_moves_for_player(env.state.current_player_id)))
 
 
-RULES = Rules(random_move=random_move)
+RULES = Rules(random_move=random_move, move=r"[a-z]?\d+\s+[a-z]?\d+")

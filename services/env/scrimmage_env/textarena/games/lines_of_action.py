@@ -50,6 +50,8 @@ def random_move(env: Any, rng: Random) -> str:
 
 RULES = Rules(
     random_move=random_move,
+    move=r"[a-z]\d[\s>]*[a-z]\d",
+    verified="a brute-force search for connected groups",
     env=LinesOfAction,
     corrections=(
         "A player whose pieces are left connected by a capture wins. The game used to go on.",

@@ -9,4 +9,4 @@ def random_move(env: Any, rng: Random) -> str:
     return rng.choice([f"[{pile} {n + 1}]" for pile, size in piles for n in range(size)])
 
 
-RULES = Rules(random_move=random_move)
+RULES = Rules(random_move=random_move, move=r"\d+\s+\d+", verified="the nim-sum strategy")

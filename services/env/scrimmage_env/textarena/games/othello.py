@@ -39,6 +39,8 @@ def random_move(env: Any, rng: Random) -> str:
 
 RULES = Rules(
     random_move=random_move,
+    move=r"\d+[\s,]+\d+|\d\d",
+    verified="scores recorded from OpenSpiel",
     env=Othello,
     corrections=(
         "A player who has no legal move passes without being asked for one.",

@@ -71,6 +71,8 @@ def random_move(env: Any, rng: Random) -> str:
 
 RULES = Rules(
     random_move=random_move,
+    move=r"\d+\s*,\s*\d+",
+    verified="a brute-force search of every collapse",
     env=QuantumTicTacToe,
     corrections=(
         "A collapse gives every entangled mark a square. Some used to vanish or stay spooky.",

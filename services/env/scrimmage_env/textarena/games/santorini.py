@@ -65,6 +65,7 @@ def random_move(env: Any, rng: Random) -> str:
 
 RULES = Rules(
     random_move=random_move,
+    move=r"([a-z]\d *){4}",
     env=Santorini,
     players=(2, 3),
     chat=False,

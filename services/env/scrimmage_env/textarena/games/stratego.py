@@ -97,6 +97,7 @@ def random_move(env: Any, rng: Random) -> str:
 
 RULES = Rules(
     random_move=random_move,
+    move=r"[a-z]\d [a-z]\d",
     env=Stratego,
     corrections=(
         "A move from a lake, and play after a bomb was defused, no longer crash the game.",

@@ -131,6 +131,8 @@ def _written(drops: Drops) -> str:
 
 RULES = Rules(
     random_move=random_move,
+    move=r"(place|move)\s*\([\s\S]*",
+    verified="a brute-force search for connected groups",
     env=Tak,
     corrections=(
         "A road wins. Completing one used to crash the game, and some roads were overlooked.",

@@ -27,6 +27,8 @@ def random_move(env: Any, rng: Random) -> str:
 
 RULES = Rules(
     random_move=random_move,
+    move=r"\d\s*,?\s*\d",
+    verified="a brute-force search for lines",
     env=UltimateTicTacToe,
     corrections=(
         "A full board with a drawn mini-board is a draw. The player to move used to forfeit.",

@@ -9,4 +9,6 @@ def random_move(env: Any, rng: Random) -> str:
     return f"[{rng.choice('XO')} {rng.choice(empty_cells(env))}]"
 
 
-RULES = Rules(random_move=random_move)
+RULES = Rules(
+    random_move=random_move, move=r"[XO]\s+\d+", verified="a brute-force search for lines"
+)
