@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from scrimmage_env.errors import EpisodeError
 from scrimmage_env.games.dictionary import words_of_length
-from scrimmage_env.games.wordle import marks_for
+from scrimmage_env.games.wordle import marks_for, probes
 from scrimmage_env.splits import SPLITS
 from tests.env.support import position, scripted_episode
 
@@ -109,7 +109,7 @@ def test_the_secret_is_hidden_until_the_end():
     for count in range(6):
         now = wordle(*WRONG[:count], secret="quilt", script="random")
         assert "quilt" not in now.model_dump_json().lower()
-        assert now.puzzle is None
+        assert count == 0 or now.puzzle is None
     assert wordle(*WRONG, secret="quilt").puzzle == wordle("[quilt]", secret="quilt").puzzle
 
 
@@ -145,6 +145,28 @@ def test_a_script_depends_on_the_feedback_and_never_on_the_secret(script):
 
     assert moves("train") == moves("close")
     assert len(set(moves("train"))) > 4
+
+
+def probing_game(**settings):
+    moves = []
+    while not (position := wordle(*moves, script="probing", **settings)).done:
+        moves.append(position.scripted_move)
+    return [move.strip("[]") for move in moves], position.outcome
+
+
+def test_the_probing_script_opens_alike_whatever_it_is_told_and_then_answers():
+    opening = ["stare", "doily", "punch", "begum", "faker"]
+    assert probing_game(secret="chant") == ([*opening, "chant"], "win")
+    assert probing_game(secret="broil") == ([*opening, "broil"], "win")
+    guesses, _ = probing_game(secret="chant", guesses=3)
+    assert guesses[:2] == opening[:2]
+    assert guesses[2] != opening[2]
+
+
+@pytest.mark.parametrize("length", [3, 5, 8])
+def test_no_probe_is_a_held_out_secret(length):
+    secrets = words_of_length(length).secrets
+    assert not {*probes(length)} & {*secrets["eval"], *secrets["test"]}
 
 
 def test_spelled_wordle_sums_up_what_is_known():

@@ -1,9 +1,11 @@
 """Wordle on TextArena's rules, with terse replies and secrets to hold out."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from random import Random
+from string import ascii_lowercase
 from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints, ValidationInfo, field_validator
@@ -73,6 +75,24 @@ def _candidates(length: int, feedback: tuple[tuple[str, str], ...]) -> tuple[str
     return tuple(word for word in earlier if marks_for(guess, word) == marks)
 
 
+@cache
+def probes(length: int) -> tuple[str, ...]:
+    """Enough words to try most of the alphabet, the commonest letters and places first."""
+    words = words_of_length(length)
+    untried: Counter[object] = Counter()
+    for secret in words.secrets["train"]:
+        untried.update([*set(secret), *set(secret), *enumerate(secret)])  # a letter counts double
+    # A probe is said in every game, so it mustn't be a held-out secret.
+    allowed = sorted({*words.ordered} - {*words.secrets["eval"], *words.secrets["test"]})
+    chosen = []
+    for _ in range(len(ascii_lowercase) // length):
+        word = max(allowed, key=lambda word: sum(untried[it] for it in {*word, *enumerate(word)}))
+        chosen.append(word)
+        for tried in (*word, *enumerate(word)):
+            del untried[tried]
+    return tuple(chosen)
+
+
 def guess_signals(history: History) -> dict[str, float]:
     """Of the last guess in the history."""
     word, marks = history[-1]
@@ -115,7 +135,7 @@ class Wordle(Game):
     description = "Find a secret word from letter-by-letter feedback."
     Options = WordleOptions
     signals = SIGNALS
-    scripts = ("consistent", "random")
+    scripts = ("consistent", "random", "probing")
     tool = move_tool("guess", "A word in square brackets.")
 
     @classmethod
@@ -169,7 +189,11 @@ class Wordle(Game):
     def scripted_move(self, script: str, rng: Random) -> str:
         words = words_of_length(self._length).ordered
         guessed = dict(self._history)
-        if script == "consistent" and self._history:
+        if script == "probing":
+            planned = probes(self._length)[len(guessed) : self._env.num_guesses - 1]
+            if unplayed := [word for word in planned if word not in guessed]:
+                return self._as_move(unplayed[0])
+        if script != "random" and self._history:
             feedback = tuple((guess, "".join(marks)) for guess, marks in self._history)
             # Only a fixed secret can be missing from the words that a script says.
             words = _candidates(self._length, feedback) or words
