@@ -51,6 +51,14 @@ def test_kl_is_exported_only_for_a_job_that_has_the_term(service):
         assert (found.get(("job_kl", job)), found["job_clipped_rate", job]) == (kl, 0.25)
 
 
+def test_the_stage_is_exported_only_for_a_job_with_a_curriculum(service):
+    job = service.start()
+    for stage in (None, 0, 2):
+        service.write(job, step(1, stage=stage))
+        service.round()
+        assert scrape(service).get(("job_stage", job)) == stage
+
+
 def test_each_game_of_a_mixture_has_its_series(service):
     job = service.start()
     part = {"episodes": 4, "reward": 0, "invalid_rate": 0, "mean_score": 0}

@@ -76,6 +76,7 @@ def test_episodes_come_from_the_attempt_that_last_played_their_step(service):
         folder = service.run(job_id).attempt(attempt).episodes
         folder.mkdir(parents=True, exist_ok=True)
         played = [transcript(stage, number, seed, ["win", "loss"][seed % 2]) for seed in seeds]
+        played[0].stop_reason = "turn_limit"
         lines = [transcript.model_dump_json() for transcript in played]
         (folder / f"{number:07}-{stage}.jsonl").write_text("\n".join([*lines, '{"torn']))
 
@@ -87,6 +88,7 @@ def test_episodes_come_from_the_attempt_that_last_played_their_step(service):
     assert seeds() == seeds(limit=2) == [4, 5, 6, 2, 3, 1]
     assert (seeds(stage="base"), seeds(step=1)) == ([1], [2, 3])
     assert seeds(outcome="loss", limit=1) == [5, 3, 1]
+    assert seeds(stop_reason="turn_limit") == [4, 2, 1]
 
 
 def test_a_long_log_is_read_in_bounded_pieces(service, monkeypatch):

@@ -61,6 +61,20 @@ def test_the_person_moves_first_and_the_model_answers(play):
     assert ask("bo").status_code == 404
 
 
+def test_among_three_the_model_has_each_other_seat_and_a_chat_for_each(play, monkeypatch):
+    told, observe = [], SeatChat.observe
+    monkeypatch.setattr(SeatChat, "observe", lambda *both: told.append(both) or observe(*both))
+    ask = play("ThreePlayerTicTacToe-v0")
+    assert ask(seat=3).json()["error"]["problems"][0]["field"] == "seat"
+
+    end = ask(seat=2, actions=["[0]"]).json()
+    first, *rest = end["turns"]
+    assert (first["by"], first["seat"]) == ("model", 0)
+    assert {(turn["by"], turn["seat"]) for turn in rest} == {("model", 1)}
+    assert {words for _, words in told} == {turn["observation"] for turn in rest}
+    assert (end["players"], end["done"], end["outcome"]) == (3, True, "win")
+
+
 def test_alone_the_model_plays_until_the_jobs_limit_on_turns(play):
     end = play("guess-the-number", max_turns=1)().json()
     assert [turn["by"] for turn in end["turns"]] == ["model"]

@@ -88,6 +88,19 @@ def test_what_an_attempt_lost_is_left_out(tmp_path):
     assert series.activity.phase == "Evaluating"
 
 
+def test_a_stage_begins_where_the_attempt_that_counts_began_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(digest, "MAX_POINTS", 1)
+    first = [step(1, stage=0), step(2, stage=1), step(3, stage=2)]
+    second = [Started(step=1), step(2, stage=0), step(3, stage=1), step(4, stage=1)]
+    assert read_series(write(tmp_path, first, second)).stages == {0: 1, 1: 3}
+
+
+def test_a_stop_reason_counts_as_zero_in_a_step_that_lacks_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(digest, "MAX_POINTS", 1)
+    steps = [step(1, stop_reasons={"turn_limit": 1}), step(2, stop_reasons={"game_over": 1})]
+    assert read_series(write(tmp_path, steps)).values["stop_reasons.turn_limit"] == [0.5]
+
+
 def test_the_saved_digest_is_only_a_cache(tmp_path):
     run = write(tmp_path, [step(n, reward=n / 7) for n in range(1, 301)])
     read_series(run)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from scrimmage.process.children import free_port
-from tests.api.harness import MODEL, OTHER_MODEL
+from tests.api.harness import MODEL, OTHER_MODEL, cli
 
 
 def fields_named(response):
@@ -28,11 +28,29 @@ def test_a_job_is_queued_with_the_services_defaults(service):
     assert json.loads((service.run(job["id"]).path / "record.json").read_text())["format"] == 1
 
 
+def test_a_game_that_outlasts_max_turns_is_accepted_with_a_warning(client, env_url, tmp_path):
+    job = {"game": "ThreePlayerTicTacToe-v0", "sampling": {"max_turns": 2}}
+    (file := tmp_path / "job.json").write_text(json.dumps(job | {"model": MODEL}))
+    submitted = cli("submit", file, "--json")
+    [warning] = client.show(json.loads(submitted.stdout)["id"]).warnings
+    assert warning.code == "long_game"
+    assert submitted.stderr == f"Warning: {warning.message}\n"
+
+    file.write_text(json.dumps(job | {"kind": "eval", "players": ["random"]}))
+    assert cli("validate", file, "--env-url", env_url).stderr == submitted.stderr
+    assert client.submit({"game": "ThreePlayerTicTacToe-v0"}).warnings == []
+
+
 def test_a_job_may_have_no_more_processes_than_a_trainer_has_cores(make_service, monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
     resources = {"gpus": 0, "cpu_processes": 3}
     assert fields_named(make_service().post(resources=resources)) == ["resources.cpu_processes"]
     make_service(trainer_cores=3).submit(resources=resources)
+
+
+@pytest.mark.parametrize("game", ["ThreePlayerTicTacToe-v0", "SecretMafia-v0", "wordle"])
+def test_a_count_that_the_game_lacks_is_refused(service, game):
+    assert fields_named(service.post(game={"id": game, "players": 2})) == ["game.players"]
 
 
 def test_a_job_gets_a_gpu_where_there_are_some(make_service):

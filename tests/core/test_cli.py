@@ -6,6 +6,7 @@ from scrimmage.cli import display
 from scrimmage.cli.score_table import score_tables
 from scrimmage.schema import events
 from scrimmage.schema.results import Result, Transcript, TurnText
+from tests.api.harness import RESULT, step, transcript
 from tests.api.long_job import evaluation
 from tests.support import SCRIMMAGE
 
@@ -55,3 +56,19 @@ def test_a_comparison_is_held_out_only_if_it_is_for_both_players():
     with display.console.capture() as shown:
         display.console.print(score_tables("wordle", [("a", taught), ("b", fresh)], []))
     assert "not held out" in shown.get()
+
+
+def test_a_run_shows_its_stages_and_revision_and_why_its_game_stopped():
+    began = events.StageBegan(stage=1, stages=3, step=4, options={"size": 4}, reason="win_rate")
+    facts = {"stop_reason": "turn_limit", "seat": 2, "role": "Doctor", "opponent": "base"}
+    sample = transcript("final", 1, 0, "forfeit").model_copy(update=facts)
+    with display.console.capture() as shown:
+        display.follow([began, step(5, stage=1)])
+        display.show_result(RESULT.model_copy(update={"sample": sample, "revisions": {"g": 2}}))
+    for words in (
+        'Stage 2 of 3 has the options {"size": 4}. The last one reached its win rate.',
+        "Step 5/100 stage 2 reward",
+        "forfeit at sampling.max_turns, as player 2 (Doctor), against base",
+        "Played on revision 2 of g.",
+    ):
+        assert words in " ".join(shown.get().split())

@@ -301,3 +301,11 @@ def test_what_cant_be_compared_is_refused_with_advice(here, arguments, advice):
     folder(here / "a", 1)
     with pytest.raises(ScrimmageError, match=advice):
         scrimmage_compare(*arguments)
+
+
+def test_runs_on_different_revisions_of_a_game_are_pointed_out():
+    runs = [job(name, 10, seed=seed) for seed, name in enumerate("abc")]
+    assert not says(compare(runs), "revision")
+    runs[1].result.revisions = runs[2].result.revisions = {"wordle": 2}
+    assert says(compare(runs), "revisions of wordle (none recorded for a; 2 for b and 1 more)")
+    assert not says(compare(runs[1:]), "revision")

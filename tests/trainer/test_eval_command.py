@@ -164,6 +164,12 @@ def test_a_comparison_that_cannot_be_made_is_refused_at_once(env_url, players, g
         compare(players, None, game, [], Services(env_url), list)
 
 
+def test_a_round_robin_of_a_game_for_three_is_refused(env_url):
+    game = "ThreePlayerTicTacToe-v0"
+    with pytest.raises(ScrimmageError, match="needs a game for two"):
+        compare(["random", "base"], None, game, [], Services(env_url), list, round_robin=True)
+
+
 def test_a_url_where_nothing_listens_is_refused_at_once(env_url):
     with socket.socket() as held:  # so that no server of another test can take the port
         held.bind(("127.0.0.1", 0))

@@ -135,6 +135,21 @@ def test_a_mixture_is_rated_on_its_games_for_two_and_held_out_where_unseen(
     assert (pairing.episodes, pairing.match) == (4, 3)
 
 
+def test_among_three_each_player_takes_every_seat_against_the_opponent(eval_run, env_url, sampler):
+    game = "ThreePlayerTicTacToe-v0"
+    run = eval_run("random", "base", game=game, episodes=6, opponent="random")
+    assert run_job(run, env_url, sampler) == 0
+
+    result = run.read_result()
+    assert (result.pairings, list(result.revisions)) == ([], [game])
+    assert [player.forfeit_rate for player in result.players] == [0, 1]
+    kept = [each for each in transcripts_of(run, "final") if each.player == "random"]
+    assert [(each.seat, each.opponent) for each in kept] == [(n % 3, "random") for n in range(6)]
+    for each in kept:
+        assert f"You are Player {each.seat}" in each.turns[0].observation
+        assert each.stop_reason == "game_over"
+
+
 def test_a_stopped_job_goes_on_from_its_matches_unless_it_has_changed(eval_run, env_url, tmp_path):
     def stop_after_a_match(attempt, event):
         attempt.stop_requested |= event.type == "checkpoint"

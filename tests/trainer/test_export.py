@@ -238,12 +238,14 @@ def test_a_users_words_stay_words_in_the_card(tmp_path):
     )
     result = run.read_result()
     result.evaluations[0].by_game = {words: evaluation(2, "final", opponent=words)}
+    result.revisions = {words: 2}
     report = MergeReport(dtype="float32", tokens=1, largest_gap=0, versions={})
     card = ModelCard(model_card(run.read_job(), result, report, result.best_step))
     html = MarkdownIt().render(card.text)
 
     assert card.data.base_model == "acme/small"
     assert "<h1>``` &lt;script&gt;x&lt;/script&gt; [a](b) | *c*</h1>" in html
+    assert "Played on revision 2 of ``` &lt;script&gt;" in html
     assert not re.search("<script|<a |<em", html)
     assert html.count("<pre>") == 2
 

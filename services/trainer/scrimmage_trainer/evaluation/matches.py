@@ -16,6 +16,7 @@ from scrimmage_trainer.rollout.env_setup import ConnectedEnv
 from scrimmage_trainer.rollout.evaluate import SAMPLE_TRANSCRIPTS
 from scrimmage_trainer.rollout.players import Matchup, Script, Untokenised, scripted_player
 from scrimmage_trainer.rollout.rewards import with_games_counts
+from scrimmage_trainer.rollout.runner import opponent_draws
 from scrimmage_trainer.rollout.scores import Scored
 from scrimmage_trainer.rollout.slots import Slots
 from scrimmage_trainer.rollout.transcripts import transcribe
@@ -90,18 +91,22 @@ class MatchRunner:
         )
 
     async def _play(self, episode: Episode) -> list[Trajectory]:
-        """The player's side comes first."""
+        """The player's side comes first. A fixed opponent plays as in a training job's tests."""
         spec, seed, seat = self.connected.spec, episode.seed, episode.seat
-        temperature = spec.evaluation_temperature
+        temperature, players = (
+            spec.evaluation_temperature,
+            self.connected.games[episode.game].players,
+        )
         # In a round robin the draws go with the seat, so luck is even over a seed's two games.
         draws: object = ("test", seed, seat) if self.match.rival else ("test", seed)
         seatings = {seat: (self.player, temperature, draws)}
-        if self.match.rival:
-            rival = self.opponents[self.match.rival]
-            seatings[1 - seat] = (rival, temperature, ("test", seed, 1 - seat))
-        elif episode.opponent:  # as in a training job's evaluations
-            fixed = self.opponents[episode.opponent]
-            seatings[1 - seat] = (fixed, spec.sampling.temperature, ("opponent", "test", seed))
+        for at in (other for other in range(players) if other != seat):
+            if self.match.rival:
+                seatings[at] = (self.opponents[self.match.rival], temperature, ("test", seed, at))
+            elif episode.opponent:
+                draws = opponent_draws("test", seed, at, players)
+                seatings[at] = (self.opponents[episode.opponent], spec.sampling.temperature, draws)
+        scored = list(seatings)[: len(self._names)]
         seated, scripts = {}, {}
         for at, (seating, its_temperature, its_draws) in seatings.items():
             if isinstance(seating, Script):
@@ -109,10 +114,11 @@ class MatchRunner:
                 seated[at].max_turns = spec.sampling.max_turns
             else:
                 seated[at] = seating(episode, its_temperature, its_draws)
-        if episode.opponent and not self.match.rival:
-            seated[1 - seat].max_turns = None
+            # Of two, the player's limit ends the episode. Of more, it may have been eliminated.
+            if at not in scored and (players == 2 or at in scripts):
+                seated[at].max_turns = None
         async with self.connected.env.open_session(episode.game, "test", seed, scripts) as session:
-            ended = await play_seats(session, seated)
+            ended = await play_seats(session, seated, scored)
         sides = [with_games_counts(ended[at], self.connected.games) for at in seated]
         for side in sides[: len(self._names)]:
             if not side.turns and (side.out_of_tokens or len(sides) == 1):
@@ -132,12 +138,10 @@ class MatchRunner:
 
     def _transcripts(self, episode: Episode, sides: list[Trajectory]) -> list[Transcript]:
         spec, number, seed = self.connected.spec, self.match.number, episode.seed
-        faced = [(episode.seat, episode.opponent), (1 - episode.seat, self.match.player)]
+        faced = (episode.opponent, self.match.player)
         transcripts = []
-        for name, side, (seat, opponent) in zip(self._names, sides, faced, strict=False):
-            plain = transcribe(
-                spec, side, "final", number, "test", seed, Matchup(episode.game, seat)
-            )
+        for name, side, opponent in zip(self._names, sides, faced, strict=False):
+            plain = transcribe(spec, side, "final", number, "test", seed, Matchup(episode.game))
             transcripts.append(plain.model_copy(update={"player": name, "opponent": opponent}))
         return transcripts
 
