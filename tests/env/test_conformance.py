@@ -29,7 +29,7 @@ async def test_sound_games_pass_and_each_flaw_is_found(plug_in_path, monkeypatch
         async def problem(game_id, **options):
             return await Examiner(replicas, game_id, options).find_problem()
 
-        for game_id in [*BUILT_IN, "KuhnPoker-v0", "flawed-duel"]:
+        for game_id in [*BUILT_IN, "KuhnPoker-v0", "ThreePlayerTicTacToe-v0", "flawed-duel"]:
             assert await problem(game_id) is None
         assert await problem("flawed") is None
         for flaw, words in FLAWS.items():

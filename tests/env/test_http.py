@@ -118,3 +118,12 @@ def test_schemathesis_finds_no_server_error_or_schema_mismatch(env, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Tested: 6" in done.stdout
+
+
+def test_a_puzzle_is_named_before_its_end_only_when_asked(env):
+    game = {"game": "guess-the-number", "options": {"secret": 7}}
+    hidden, named, ended = env.play(
+        episode(**game), episode(**game, name_puzzle=True), episode(**game) | {"actions": ["[7]"]}
+    )
+    assert hidden["puzzle"] is None
+    assert named["puzzle"] == ended["puzzle"] is not None

@@ -67,6 +67,14 @@ def test_seeds_are_honoured_and_random_when_left_out(env):
         assert len({transcript(ask(ws, "reset")) for _ in range(4)}) > 1
 
 
+def test_a_session_seats_as_many_as_its_options_say_and_keeps_their_roles_secret(env):
+    with session(env, "/games/SecretMafia-v0/ws") as ws:
+        opening = ask(ws, "reset", seed=0, options={"players": 7})["observation"]
+        assert opening["legal_players"] == list(range(7))
+        assert opening["info"]["seats"] == [{"outcome": None, "score": 0}] * 7
+        assert ask(ws, "state")["num_players"] == 7
+
+
 def test_each_of_two_players_has_their_own_transcript(env):
     with session(env, "/games/IteratedRockPaperScissors-v0/ws") as ws:
         reply = ask(ws, "step", message="My hunch says [rock]")

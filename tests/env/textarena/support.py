@@ -1,6 +1,6 @@
 """Play a TextArena id through the real Match, as its module has it now."""
 
-import sys
+import os
 from functools import cache
 from random import Random
 
@@ -9,15 +9,19 @@ import pytest
 from scrimmage.schema.env import Position
 from scrimmage_env.runtime.match import Match
 from scrimmage_env.textarena.adapter import adapt
-from scrimmage_env.textarena.inspection import NEWER_PYTHON, inspect_id
+from scrimmage_env.textarena.inspection import NEWER_PYTHON, can_inspect, inspect_id
 from scrimmage_env.textarena.modules import game_of
 from tests.env.support import require_nltk_data
+
+ONLY_NEWER = "TEST_ONLY_GAMES_FOR_NEWER_PYTHON"
 
 
 @cache
 def game_class(game_id):
-    if game_of(game_id) in NEWER_PYTHON and sys.version_info < (3, 12):
+    if not can_inspect(game_id):
         pytest.skip("a slow test runs this on a newer Python")
+    if os.environ.get(ONLY_NEWER) and game_of(game_id) not in NEWER_PYTHON:
+        pytest.skip("the older Python runs this")
     game = adapt(inspect_id(game_id))
     if game.entry.nltk:
         require_nltk_data()

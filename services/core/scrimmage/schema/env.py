@@ -40,6 +40,8 @@ class Episode(Wire):
     actions: Annotated[list[str], FailFast()] = []
     script: str | None = None
     """A scripted player, whose next move is returned as `scripted_move`."""
+    name_puzzle: bool = Field(default=False, exclude_if=lambda asked: not asked)
+    """Give `puzzle` before the end. A player could look the secret up by it."""
 
 
 class Moves(Wire):
@@ -84,7 +86,7 @@ class Position(Wire):
     """Each player's outcome and score, in a game for two or more."""
     scripted_move: str | None = None
     puzzle: str | None = None
-    """Once done: a digest that two episodes share if they are the same puzzle."""
+    """Once done, or if asked: a digest that two episodes share if they are the same puzzle."""
 
 
 class PlayError(Wire):

@@ -6,17 +6,20 @@ Usage: python -m scrimmage_env.conformance.playouts KuhnPoker-v0 --games 100
 import argparse
 import traceback
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from random import Random
 from statistics import fmean
 
+from scrimmage.errors import suggest
 from scrimmage.schema.env import Seat
 from scrimmage_env.conformance.moves import guess_move
 from scrimmage_env.game import Game
 from scrimmage_env.runtime.match import Match
 from scrimmage_env.textarena.adapter import adapt
-from scrimmage_env.textarena.inspection import inspect_id
+from scrimmage_env.textarena.catalogue import NEEDS_NEWER_PYTHON
+from scrimmage_env.textarena.inspection import can_inspect, inspect_id, registered_ids
 
 Policy = Callable[[Match, list[str], list[str], Random], str]
 """From the match, all that the mover has been shown and all that they have said, to a message."""
@@ -42,16 +45,29 @@ LAZY: dict[str, Policy] = {
 @dataclass
 class Playout:
     seed: int
+    policy: str
     turns: Counter[int] = field(default_factory=Counter)
     seats: list[Seat] = field(default_factory=list)
     """Those of the policy under test: one for a lazy policy, and all of them otherwise."""
     problem: str | None = None
     """A crash, a scripted move that was refused, or a game that the env had to cut off."""
 
+    @property
+    def failed(self) -> bool:
+        return not self.seats
 
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Some games print as they go."""
+    with redirect_stdout(None):
+        yield
+
+
+@_quietly()
 def play_out(game: type[Game], players: int, seed: int, policy: str = "random") -> Playout:
     """A lazy policy takes one seat, which the seed picks. Any other is a script, in every seat."""
-    playout, rng = Playout(seed), Random(seed)
+    playout, rng = Playout(seed, policy), Random(seed)
     lazy_seat = seed % players if policy in LAZY else None
     script = "random" if policy in LAZY else policy
     seen: list[list[str]] = [[] for _ in range(players)]
@@ -87,7 +103,7 @@ def play_out(game: type[Game], players: int, seed: int, policy: str = "random") 
 
 
 def mean_score(playouts: Sequence[Playout]) -> float:
-    return fmean(seat.score for playout in playouts for seat in playout.seats)
+    return fmean([seat.score for playout in playouts for seat in playout.seats] or [0])
 
 
 def win_rate(playouts: Sequence[Playout]) -> float:
@@ -121,8 +137,12 @@ def main() -> None:
     parser.add_argument("--policies", nargs="+", help=f"scripts, or any of {', '.join(LAZY)}")
     arguments = parser.parse_args()
     for game_id in arguments.ids:
+        if game_id not in registered_ids():
+            parser.error(f"TextArena has no id '{game_id}'. {suggest(game_id, registered_ids())}")
+        if not can_inspect(game_id):
+            parser.error(f"{game_id}: {NEEDS_NEWER_PYTHON}")
         game = adapt(entry := inspect_id(game_id))
-        for players in arguments.players or entry.counts:
+        for players in (n for n in entry.counts if n in (arguments.players or [n])):
             print(f"{game_id} for {players}")
             for policy in arguments.policies or [*entry.scripts, *LAZY]:
                 seeds = range(arguments.games)

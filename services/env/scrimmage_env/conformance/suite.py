@@ -1,6 +1,7 @@
 """Play a game in two worker processes, as two replicas would, and look for what breaks training."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from pydantic_core import to_json
 
 from scrimmage.schema.env import GameCheck, GameInfo, Position, Split, ToolCall, Unplayable
 from scrimmage_env.conformance.moves import ODD_MOVES, guess_move, sample_calls
-from scrimmage_env.limits import MAX_SEED, Settings
+from scrimmage_env.limits import MAX_MOVES, MAX_SEED, Settings
 from scrimmage_env.runtime.metrics import Metrics
 from scrimmage_env.runtime.pool import Pool
 from scrimmage_env.runtime.replay import Task
@@ -70,13 +71,19 @@ def two_replicas() -> Iterator[list[Pool]]:
 
 class Examiner:
     def __init__(
-        self, replicas: Sequence[Pool], game_id: str, options: Mapping[str, Any] | None = None
+        self,
+        replicas: Sequence[Pool],
+        game_id: str,
+        options: Mapping[str, Any] | None = None,
+        scripted_moves: int = MAX_MOVES,
     ) -> None:
+        self._scripted_moves = scripted_moves
         self._first, self._second = replicas
         self._game_id = game_id
         self._options = to_json(options or {})
         self._rng = Random(game_id)
         self._stateful = False
+        self._moves_to_end = MOVES_TO_END
         self.accepted: list[str] = []
         """The legal moves found so far."""
 
@@ -84,6 +91,7 @@ class Examiner:
         try:
             game = await self._describe()
             self._stateful = game.stateful
+            self._moves_to_end = MOVES_TO_END * max(2, game.players) // 2
             transcripts = [await self._explore(game, *origin) for origin in ORIGINS]
             transcripts += [await self._follow_script(script) for script in game.scripts]
             # Only an author's own script may make moves that have real effects.
@@ -149,7 +157,7 @@ class Examiner:
         scripted = await self._after(transcript, script=game.scripts[-1]) if game.scripts else None
         # Each refused try costs a replay, so there are fewer as the episode grows.
         tries = max(FEWEST_TRIES, MOST_TRIES // (1 + len(transcript.actions)))
-        for _ in range(len(game.tools) or tries):
+        for _ in range(1 if scripted else len(game.tools) or tries):
             move = (
                 self._rng.choice(sample_calls(game.tools))
                 if game.tools
@@ -166,16 +174,18 @@ class Examiner:
         return False
 
     async def _play_badly_to_the_end(self, transcript: Transcript) -> None:
-        for _ in range(MOVES_TO_END):
+        for _ in range(self._moves_to_end):
             if transcript.positions[-1].done:
                 return
             transcript.positions.append(await self._after(transcript, "no idea"))
             transcript.actions.append("no idea")
-        raise Nonconforming(f"It hadn't ended after {MOVES_TO_END} useless moves.")
+        raise Nonconforming(f"It hadn't ended after {self._moves_to_end} useless moves.")
 
     async def _follow_script(self, script: str) -> Transcript:
         async with self._episode("eval", 2, script) as transcript:
             while (move := transcript.positions[-1].scripted_move) is not None:
+                if len(transcript.actions) == self._scripted_moves:
+                    break
                 position = await self._after(transcript, move, script=script)
                 if position.invalid:
                     raise Nonconforming(
@@ -243,5 +253,5 @@ def _check_privacy(game: GameInfo, transcript: Transcript) -> None:
     for position in transcript.positions:
         others = [seat for seat in range(game.players) if seat != position.player]
         shown = position.observation.lower()
-        if any(f"{words} {seat}" in shown for words in private for seat in others):
+        if any(re.search(rf"{words} {seat}\b", shown) for words in private for seat in others):
             raise Nonconforming("A player is shown what the other wrote beside their move.")

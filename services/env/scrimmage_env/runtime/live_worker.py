@@ -110,9 +110,7 @@ class LiveReferee:
         seconds = self._settings.move_seconds
         for action in task.actions:
             match.record(await self._within(seconds, partial(match.answer, action)))
-        if task.script is None:
-            return match.position
-        return {**match.position, "scripted_move": match.scripted_move(task.script)}
+        return match.report(task.script, task.name_puzzle)
 
     async def _within(self, seconds: float, call: Callable[[], Any]) -> Any:
         self._progress.set_alarm(seconds)

@@ -33,7 +33,7 @@ class Match:
         self.done = False
         self._origin = (split, seed)
         self._moves = 0
-        self._invalid_in_a_row = [0] * self.players
+        self._invalid_in_a_row: list[int] = []  # who made each
         self._truncated = False
         self._score = 0.0
         opening = game.start(options, split, seed) if opening is ... else opening
@@ -63,7 +63,7 @@ class Match:
                 reply if isinstance(reply, str) else to_json(reply).decode(), player=mover
             )
         self._moves += 1
-        self._invalid_in_a_row[mover] = self._invalid_in_a_row[mover] + 1 if reply.invalid else 0
+        self._invalid_in_a_row = [*self._invalid_in_a_row, mover] if reply.invalid else []
         if reply.outcome is None and reply.seats is None:
             reply = self._call_time(reply, mover)
         self.position = self._settle(reply)
@@ -78,6 +78,17 @@ class Match:
         _require(isinstance(move, str), "a scripted move must be text", move)
         return move
 
+    def report(self, script: str | None, name_puzzle: bool) -> dict[str, Any]:
+        """The position, with what a caller has asked for besides."""
+        position = self.position
+        if script is not None:
+            position = {**position, "scripted_move": self.scripted_move(script)}
+        return {**position, "puzzle": self._puzzle()} if name_puzzle else position
+
+    def _puzzle(self) -> str | None:
+        puzzle = self.game.puzzle
+        return None if puzzle is None else f"{stable_hash('puzzle', puzzle):016x}"
+
     def _use_tools(self, action: str) -> Any:
         said, names = without_thinking(action), ", ".join(self._tools)
         if call := ToolCall.in_move(action):
@@ -91,7 +102,7 @@ class Match:
     def _call_time(self, reply: Reply, mover: int) -> Reply:
         """End an episode that the game would let go on for ever."""
         retries, alone = self.game.retries, self.players == 1
-        if retries is not None and self._invalid_in_a_row[mover] > retries:
+        if retries is not None and self._invalid_in_a_row.count(mover) > retries:
             seats = seats_after_forfeit(self.players, mover, self.game.cooperative)
             return replace(reply, outcome="forfeit") if alone else replace(reply, seats=seats)
         if self._moves >= MAX_MOVES:
@@ -104,7 +115,7 @@ class Match:
         return reply
 
     def _settle(self, reply: Reply) -> dict[str, Any]:
-        game, outcome, score, seats = self.game, reply.outcome, reply.score, None
+        outcome, score, seats = reply.outcome, reply.score, None
         _require(isinstance(reply.observation, str), "an observation must be text", reply)
         _require(isinstance(reply.played, str | None), "the move played must be text", reply)
         _require(reply.player in range(self.players), "the next player must have a seat", reply)
@@ -120,7 +131,6 @@ class Match:
             score = 1.0 if outcome == "win" else self._score
         self._score = _credit(outcome, score)
         self.done = outcome is not None
-        known = self.done and game.puzzle is not None
         return {
             "observation": reply.observation,
             "player": int(reply.player),
@@ -133,7 +143,7 @@ class Match:
             "signals": self._signals(reply.signals) if self._moves else {},
             "seats": seats,
             "scripted_move": None,
-            "puzzle": f"{stable_hash('puzzle', game.puzzle):016x}" if known else None,
+            "puzzle": self._puzzle() if self.done else None,
         }
 
     def _signals(self, given: dict[str, float]) -> dict[str, float]:

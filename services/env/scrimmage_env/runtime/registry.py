@@ -10,9 +10,10 @@ from pathlib import Path
 from scrimmage.errors import suggest
 from scrimmage.schema.env import GameInfo
 from scrimmage_env.errors import EpisodeError
-from scrimmage_env.game import Game, seating_problem
+from scrimmage_env.game import Game, GameOptions, seating_problem
 from scrimmage_env.games.countdown.game import Countdown
 from scrimmage_env.games.guess_the_number import GuessTheNumber
+from scrimmage_env.games.soundness import soundness
 from scrimmage_env.games.tic_tac_toe import TicTacToe
 from scrimmage_env.games.wordle import Wordle
 from scrimmage_env.reasoning_gym.catalogue import generators
@@ -88,9 +89,14 @@ def shipped_games() -> dict[str, GameInfo]:
     return games
 
 
+def describe(game_id: str, options: GameOptions) -> GameInfo:
+    game = load_game(game_id)
+    return game.describe(game_id, options).model_copy(update=soundness(game, options))
+
+
 def _describe(game_id: str) -> GameInfo:
     entry = generators().get(game_id)
-    return entry.info() if entry else load_game(game_id).describe(game_id)
+    return entry.info() if entry else describe(game_id, load_game(game_id).Options())
 
 
 def require_playable(game_id: str, with_suggestion: bool = True) -> None:

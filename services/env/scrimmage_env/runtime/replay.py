@@ -21,6 +21,7 @@ class Task(NamedTuple):
     seed: int
     actions: Sequence[str]
     script: str | None = None
+    name_puzzle: bool = False
 
 
 @lru_cache(maxsize=256)
@@ -53,10 +54,9 @@ class Replayer:
             self._before_move()
             match.play(action)
             self.moves_played += 1
-        position = match.position
         if task.script is not None:
             self._before_move()
-            position = {**position, "scripted_move": match.scripted_move(task.script)}
+        position = match.report(task.script, task.name_puzzle)
         self.keep(key, match)
         return position
 

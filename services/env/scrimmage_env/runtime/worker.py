@@ -24,7 +24,7 @@ from scrimmage_env.limits import Settings
 from scrimmage_env.runtime.faults import explain
 from scrimmage_env.runtime.match import Match
 from scrimmage_env.runtime.options import BadOptions, parse_options
-from scrimmage_env.runtime.registry import load_game
+from scrimmage_env.runtime.registry import describe, load_game
 from scrimmage_env.runtime.replay import Replayer, Task
 from scrimmage_env.runtime.scheduler import SLICE_SECONDS
 from scrimmage_env.textarena.catalogue import catalogue
@@ -140,7 +140,7 @@ class Referee:
         self._allow_start()
         game = load_game(game_id)
         options = parse_options(game, task.options)
-        info = game.describe(game_id, options)
+        info = describe(game_id, options)
         # TextArena's games were checked when they were catalogued, and some are slow to start.
         if start and not game.stateful and game_id not in catalogue():
             try:

@@ -118,7 +118,7 @@ def _admit(episode: Episode, with_suggestion: bool = True) -> Task:
         message = f"A move has at most {limits.MAX_MOVE_CHARACTERS} characters."
         raise EpisodeError("over_limit", message)
     options = _options_json(episode.options)
-    return Task(options, episode.split, episode.seed, actions, episode.script)
+    return Task(options, episode.split, episode.seed, actions, episode.script, episode.name_puzzle)
 
 
 def _options_json(options: Mapping[str, JsonValue]) -> bytes:

@@ -8,7 +8,7 @@ from typing import ClassVar
 from scrimmage.schema.env import GameInfo, Outcome, Seat, Split
 from scrimmage_env import nltk_data
 from scrimmage_env.game import Game, GameOptions, Reply, Unavailable, seats_after_forfeit
-from scrimmage_env.textarena.catalogue import Entry
+from scrimmage_env.textarena.catalogue import NEEDS_NEWER_PYTHON, Entry
 from scrimmage_env.textarena.instances import Instance, copy_of_opening
 from scrimmage_env.textarena.messages import read_move, shown_to
 from scrimmage_env.textarena.modules import rules_of
@@ -26,6 +26,8 @@ class ArenaGame(Game):
 
     @classmethod
     def check_installed(cls) -> None:
+        if cls.entry.obstacle() == NEEDS_NEWER_PYTHON:
+            raise Unavailable(NEEDS_NEWER_PYTHON)
         if cls.entry.nltk and not nltk_data.is_installed():
             raise Unavailable(nltk_data.MISSING)
 
@@ -69,8 +71,7 @@ class ArenaGame(Game):
             self._finish(reply, seats, self._forfeit_notice(out, mover == out == reply.player))
         elif done:
             rewards = [float(state.rewards[seat]) for seat in self._seats]
-            together = self.cooperative or len(rewards) == 1
-            seats = list(map(_scored, rewards)) if together else _ranked(rewards)
+            seats = _ranked(rewards) if len(rewards) > 1 else [_scored(rewards[0])]
             self._finish(reply, seats, state.game_info[reply.player].get("reason") or "")
         return reply
 
@@ -115,6 +116,6 @@ def _ranked(rewards: list[float]) -> list[Seat]:
 
 def adapt(entry: Entry) -> type[Game]:
     """Made from the catalogue alone, so that a server can describe it."""
-    shared = {"players", "player_counts", "chat", "cooperative", "scripts", "signals"}
+    shared = {"players", "player_counts", "chat", "scripts", "signals"}
     attributes = {"entry": entry, "description": f"TextArena's {entry.game}."}
     return type(entry.game, (ArenaGame,), attributes | entry.model_dump(include=shared))

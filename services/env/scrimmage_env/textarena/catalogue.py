@@ -18,6 +18,8 @@ NEEDS_NEWER_PYTHON = (
 class RandomPlay(BaseModel):
     """What came of games in which every player made random legal moves."""
 
+    games: int
+    """Those of the train seeds from 0 up."""
     score: float
     win_rate: float
     longest: int
@@ -31,7 +33,6 @@ class Entry(BaseModel):
     player_counts: list[int] = []
     """The default first. Empty where the count is fixed."""
     chat: bool = False
-    cooperative: bool = False
     nltk: bool = False
     newer_python: bool = False
     scripts: list[str] = []
@@ -42,6 +43,8 @@ class Entry(BaseModel):
     verified: str | None = None
     random_play: dict[int, RandomPlay] = {}
     """By the number of players, for each at which every random game reached its end."""
+    problem: str | None = None
+    """Why it is unchecked, at one number of players or at all."""
     reason: str | None = None
     """Why it is never served."""
 

@@ -2,18 +2,12 @@
 
 import sys
 
-from scrimmage_env.textarena.catalogue import Entry
+from scrimmage_env.game import Unavailable
+from scrimmage_env.textarena.catalogue import NEEDS_NEWER_PYTHON, Entry
 from scrimmage_env.textarena.modules import game_of, rules_of
 from scrimmage_env.textarena_import import registered, textarena_file, textarena_module
 
-NEWER_PYTHON = {
-    "Checkers",
-    "Chess",
-    "IteratedStagHunt",
-    "Klondike",
-    "ReverseTicTacToe",
-    "UltimateTexasHoldem",
-}
+NEWER_PYTHON = {"Checkers", "Chess", "IteratedStagHunt", "ReverseTicTacToe", "UltimateTexasHoldem"}
 """Their f-strings don't parse before Python 3.12, and nothing tells that from 3.12."""
 TURN_LIMIT = "The game ends at its turn limit, and not one turn later."
 """Corrected in `states`, for every game that has this fault."""
@@ -31,10 +25,14 @@ def source_of(game_id: str) -> str:
     return path.read_text(encoding="utf-8") if path.exists() else ""
 
 
+def can_inspect(game_id: str) -> bool:
+    return game_of(game_id) not in NEWER_PYTHON or sys.version_info >= (3, 12)
+
+
 def inspect_id(game_id: str) -> Entry:
+    if not can_inspect(game_id):
+        raise Unavailable(NEEDS_NEWER_PYTHON)
     game, source = game_of(game_id), source_of(game_id)
-    if game in NEWER_PYTHON and sys.version_info < (3, 12):
-        raise RuntimeError(f"{game_id} can be inspected only on Python 3.12 or newer.")
     rules = rules_of(game)
     counts = list(rules.players_by_id.get(game_id, rules.players))
     counts = counts or [1 if "SinglePlayerState" in source else 2]
@@ -45,14 +43,13 @@ def inspect_id(game_id: str) -> Entry:
         players=counts[0],
         player_counts=counts if len(counts) > 1 else [],
         chat=max(counts) > 1 and (_trains_on_talk(game_id) if rules.chat is None else rules.chat),
-        cooperative=rules.cooperative,
         nltk="nltk" in source or "EnglishDictionary" in source,
         newer_python=game in NEWER_PYTHON,
         scripts=[*rules.scripts, *(["random"] if rules.random_move else [])],
         signals=list(rules.signals),
         revision=max(rules.revision, 2 if limited else 1),
         corrections=[*rules.corrections, *([TURN_LIMIT] if limited else [])],
-        unsound=rules.unsound,
+        unsound=rules.unsound_ids.get(game_id, rules.unsound),
         verified=rules.verified,
         reason="It calls a paid LLM API."
         if "OpenRouter" in source

@@ -23,6 +23,8 @@ class Rules:
     """Goes up whenever a release changes the game's rules, texts or rewards."""
     unsound: str | None = None
     """Why the game's rewards still can't be trusted. A job on it is warned."""
+    unsound_ids: Mapping[str, str] = field(default_factory=dict)
+    """The same by id, where only some of the game's ids are unsound."""
     verified: str | None = None
     """The independent library or solver that tests hold its outcomes to."""
     players: Sequence[int] = ()
@@ -31,8 +33,6 @@ class Rules:
     """For the ids whose counts are other than `players`."""
     chat: bool | None = None
     """Whether players read each other's messages, where TextArena's wrappers say otherwise."""
-    cooperative: bool = False
-    """Whether all win or lose together. Each reward is then a score, as a lone player's is."""
     move: str | None = None
     """A pattern for what a move has between its brackets, in any case, whether legal or not.
 

@@ -42,7 +42,9 @@ def _is_last_turn(state: Any) -> bool:
 def _recorded(set_invalid_move: Callable[..., Any]) -> Callable[..., Any]:
     """Leaves `state.refusal`, as states and games clear their own counts before a step returns."""
 
-    def refuse(state: Any, reason: str, *rest: Any, **named: Any) -> Any:
+    def refuse(state: Any, reason: Any, *rest: Any, **named: Any) -> Any:
+        if rest and isinstance(rest[0], str):  # some games give the reward first
+            reason, rest = rest[0], (reason,)
         # Only an `Instance` clears it. There, a message with two faults is one invalid move.
         if vars(state).get("refusal") is not None:
             return state.refusal.fatal
