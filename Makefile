@@ -7,7 +7,7 @@ export NLTK_DATA ?= $(CURDIR)/.venv/nltk_data
 # Without cached bytecode, every vLLM that a test starts spends half a minute compiling itself.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup redis seaweedfs slow-tools demo up lint test test-slow test-vllm test-cluster test-compose test-gpu bench constraints
+.PHONY: setup redis seaweedfs slow-tools newer-python demo up lint test test-slow test-slow-env test-slow-rest test-vllm test-cluster test-compose test-gpu bench constraints
 
 setup: .venv/installed
 
@@ -30,6 +30,9 @@ slow-tools: setup
 	@command -v ip >/dev/null || scripts/apt-install.sh iproute2
 	PYTHON=$(BIN)/python tests/env/install-openenv-client.sh
 
+newer-python: setup
+	PYTHON=$(BIN)/python tests/env/install-newer-python.sh
+
 demo: setup
 	$(BIN)/scrimmage train examples/guess-the-number.yaml --output-dir $(DEMO_DIR)
 
@@ -47,8 +50,15 @@ lint: setup
 test: setup redis seaweedfs
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
-test-slow: setup redis seaweedfs slow-tools
+test-slow: setup redis seaweedfs slow-tools newer-python
 	$(BIN)/pytest -m slow $(ARGS)
+
+# The same tests in two parts, for CI's two lanes.
+test-slow-env: setup redis seaweedfs slow-tools newer-python
+	$(BIN)/pytest -m slow tests/env
+
+test-slow-rest: setup redis seaweedfs slow-tools
+	$(BIN)/pytest -m slow --ignore tests/env
 
 test-vllm: setup seaweedfs
 	scripts/install-vllm-cpu.sh

@@ -1,5 +1,6 @@
 # The env, with the word lists that its games need. Build from the repository's root.
-ARG BASE_IMAGE=python:3.11.16-slim-bookworm
+# Chess and a few other games of TextArena's need Python 3.12.
+ARG BASE_IMAGE=python:3.12.14-slim-bookworm
 FROM ${BASE_IMAGE}
 ENV PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1
 COPY constraints.txt /opt/build/
