@@ -226,7 +226,7 @@ def test_one_of_three_forfeits_alone(game_id, quitter):
     assert [outcome == "forfeit" for outcome in table.outcomes] == [
         seat == quitter for seat in range(3)
     ]
-    assert "win" in table.outcomes
+    assert {"win", "draw"} & set(table.outcomes)
 
 
 @pytest.mark.parametrize("moves", [["[play]"], ["[discard]"], ["[draw]", "[draw]"]])

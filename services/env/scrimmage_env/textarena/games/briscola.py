@@ -3,7 +3,7 @@ from typing import Any
 
 from textarena.envs.Briscola.env import BriscolaEnv
 
-from scrimmage_env.textarena.games._cards import end_on_scores, listed, still_seated
+from scrimmage_env.textarena.games._cards import end_on_scores, listed
 from scrimmage_env.textarena.rules import Rules
 
 
@@ -19,13 +19,6 @@ class Briscola(BriscolaEnv):
         prompt: str = super()._generate_player_prompt(player_id, game_state)
         return f"{prompt}The 2♣ is left out.\n" if self.state.num_players == 3 else prompt
 
-    def step(self, action: str) -> Any:
-        done, info = super().step(action)
-        # Tricks can't go on with a hand missing.
-        if not done and len(still_seated(self.state)) < self.state.num_players:
-            return self._end_game()
-        return done, info
-
     def _determine_trick_winner(self, trick: Any, trump_suit: str) -> Any:
         winner, card = super()._determine_trick_winner(trick, trump_suit)
         self.state.game_state["trick_leader"] = winner  # who draws first
@@ -33,8 +26,7 @@ class Briscola(BriscolaEnv):
 
     def _end_game(self) -> Any:
         points = self.state.game_state["points_won"]
-        scores = {seat: points[seat] for seat in still_seated(self.state)}
-        end_on_scores(self.state, scores, f"Final points: {listed(scores)}.")
+        end_on_scores(self.state, points, f"Final points: {listed(points)}.")
         return self.state.step(rotate_player=False)
 
 
@@ -53,6 +45,5 @@ RULES = Rules(
         "Level points draw or share the win, where the first player won.",
         "The winner of a trick draws first, where its leader did.",
         "Three or four players can finish a game, and each holds three cards as the rules say.",
-        "With three or four players, a forfeit ends the game on the others' points.",
     ),
 )

@@ -3,7 +3,7 @@ from typing import Any
 
 from textarena.envs.Golf.env import GolfEnv
 
-from scrimmage_env.textarena.games._cards import end_on_scores, listed, still_seated
+from scrimmage_env.textarena.games._cards import end_on_scores, listed
 from scrimmage_env.textarena.rules import Rules
 
 MOST_TURNS = 40
@@ -23,14 +23,10 @@ class Golf(GolfEnv):
 
     def step(self, action: str) -> Any:
         if self._find_action_token(action)[0] in _actions(self):
-            super().step(action)
-        else:
-            options = " or ".join(f"[{name}]" for name in _actions(self))
-            self.state.set_invalid_move(f"Answer with {options.replace('swap', 'swap X Y')}.")
-            self.state.step(rotate_player=False)
-        if not self.state.done and len(still_seated(self.state)) < self.state.num_players:
-            self._end_game()
-        return self.state.done, {}
+            return super().step(action)
+        options = " or ".join(f"[{name}]" for name in _actions(self))
+        self.state.set_invalid_move(f"Answer with {options.replace('swap', 'swap X Y')}.")
+        return self.state.step()
 
     def _trigger_final_round(self, triggering_player: int, reason: str) -> Any:
         if self.state.game_state["current_phase"] != "final_round":
@@ -46,7 +42,7 @@ class Golf(GolfEnv):
         return self.state.step(rotate_player=False)
 
     def _end_game(self) -> None:
-        points = {seat: self._points(seat) for seat in still_seated(self.state)}
+        points = {seat: self._points(seat) for seat in range(self.state.num_players)}
         lowest_first = {seat: -total for seat, total in points.items()}
         end_on_scores(self.state, lowest_first, f"Final scores: {listed(points)}.")
 
@@ -81,6 +77,6 @@ RULES = Rules(
         "Every other player gets the last turn that they are promised.",
         f"A game lasts at most {MOST_TURNS} turns each, and the rules say how it ends.",
         "A refusal no longer offers [knock] and [peek], which the game never accepts.",
-        "Three or four players can finish a game. A forfeit ends it on the others' cards.",
+        "Three or four players can finish a game.",
     ),
 )
