@@ -197,7 +197,7 @@ def test_clues_without_one_loop_do_not_solve_slitherlink():
 def test_slitherlink_explains_a_refusal_and_pays_nothing_for_the_empty_board():
     table = Table("Slitherlink-v0")
     assert table.env._progress() > 0
-    assert "Reason: Name an edge" in table.play("[h 9 9]").observation
+    assert "Reason: Edge outside" in table.play("[h 9 9]").observation
     assert table.play(*["[h 0 0]"] * 200).score == 0
 
 
@@ -219,7 +219,11 @@ def solve_sokoban(text):
 
 def test_sokoban_can_be_solved_within_its_limit():
     table = Table("Sokoban-v0")
-    assert_wins(table, solve_sokoban(table.position.observation))
+    moves = solve_sokoban(table.position.observation)
+    assert_wins(table, moves)
+    table.env.max_turns = len(moves) - 1
+    table.env.reset(1, 0)
+    assert len(solve_sokoban(table.state["board"])) < len(moves)
 
 
 @cache

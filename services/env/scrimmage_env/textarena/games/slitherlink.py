@@ -27,10 +27,6 @@ class Slitherlink(SlitherlinkEnv):
         reword(self.state, "'.'", "'·'")
 
     def step(self, action: str) -> tuple[bool, Any]:
-        edge = self._ACTION_RE.fullmatch(action.strip())
-        if not (edge and self._valid_edge(edge[1].lower(), int(edge[2]), int(edge[3]))):
-            self.state.set_invalid_move("Name an edge of the board: [h row col] or [v row col].")
-            return self.state.step()
         done, info = super().step(action)
         if done and not self._is_solved():
             self.state.rewards[0] = BEST_WITHOUT_LOOP * progress(self._at_start, self._progress())
