@@ -37,7 +37,7 @@ class Table:
         self.match = Match(game(), game.Options(**options), split, seed)
         assert players in (None, self.match.players)
         self.env = self.match.game._env
-        self.rng = Random(seed)
+        self.rng = Random(f"player {seed}")
         self.history = [self.position]
 
     @property

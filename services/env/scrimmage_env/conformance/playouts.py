@@ -67,7 +67,8 @@ def _quietly() -> Iterator[None]:
 @_quietly()
 def play_out(game: type[Game], players: int, seed: int, policy: str = "random") -> Playout:
     """A lazy policy takes one seat, which the seed picks. Any other is a script, in every seat."""
-    playout, rng = Playout(seed, policy), Random(seed)
+    # Seeded as the game is, a player would draw its secret.
+    playout, rng = Playout(seed, policy), Random(f"player {seed}")
     lazy_seat = seed % players if policy in LAZY else None
     script = "random" if policy in LAZY else policy
     seen: list[list[str]] = [[] for _ in range(players)]

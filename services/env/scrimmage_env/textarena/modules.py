@@ -5,7 +5,6 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
-from scrimmage_env.textarena.quirks import QUIRKS
 from scrimmage_env.textarena.rules import Rules
 from scrimmage_env.textarena_import import registered
 
@@ -20,5 +19,5 @@ def game_of(game_id: str) -> str:
 @cache
 def rules_of(game: str) -> Rules:
     name = f"scrimmage_env.textarena.games.{WORD_BREAK.sub('_', game).lower()}"
-    rules: Rules = import_module(name).RULES if find_spec(name) else QUIRKS.get(game, Rules())
+    rules: Rules = import_module(name).RULES if find_spec(name) else Rules()
     return rules
