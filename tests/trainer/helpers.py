@@ -56,3 +56,11 @@ WITHOUT_A_WARM_START = {
     "training": {"num_generations": 16, "groups_per_step": 1},
     "evaluation": {"every": 3, "episodes": 2},
 }
+
+# The same in fewer tokens: any of these letters ends a reply, and a short reply pays.
+BABBLE = {
+    "warm_start": {"episodes": 0},
+    "sampling": {"max_tokens_per_turn": 12, "stop": list("abcdefghijklmnop")},
+    "rewards": {"tokens": -0.01},
+    "training": {"num_generations": 3, "groups_per_step": 1},
+}

@@ -43,7 +43,12 @@ class DatasetEnv:
 
     @asynccontextmanager
     async def open_session(
-        self, game: str, split: Split, seed: int, scripts: Mapping[int, str]
+        self,
+        game: str,
+        split: Split,
+        seed: int,
+        scripts: Mapping[int, str],
+        name_puzzle: bool = False,
     ) -> AsyncIterator["RowSession"]:
         row = (await self._index()).pick(split, seed)
         # The warm start reads only the tokens, so no judge is paid to grade its answers.

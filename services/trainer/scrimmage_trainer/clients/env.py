@@ -78,11 +78,21 @@ class EnvClient:
 
     @asynccontextmanager
     async def open_session(
-        self, game: str, split: Split, seed: int, scripts: Mapping[int, str]
+        self,
+        game: str,
+        split: Split,
+        seed: int,
+        scripts: Mapping[int, str],
+        name_puzzle: bool = False,
     ) -> AsyncIterator["Session"]:
         chosen, script = self._games[game], next(iter(scripts.values()), None)
         episode = Episode(
-            game=self._id_of(game), options=chosen.options, split=split, seed=seed, script=script
+            game=self._id_of(game),
+            options=chosen.options,
+            split=split,
+            seed=seed,
+            script=script,
+            name_puzzle=name_puzzle,
         )
         if game not in self._stateful:
             yield Session(self.play, episode, scripts)

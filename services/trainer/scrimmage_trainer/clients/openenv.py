@@ -65,7 +65,12 @@ class OpenEnvClient:
 
     @asynccontextmanager
     async def open_session(
-        self, game: str, split: Split, seed: int, scripts: Mapping[int, str]
+        self,
+        game: str,
+        split: Split,
+        seed: int,
+        scripts: Mapping[int, str],
+        name_puzzle: bool = False,
     ) -> AsyncIterator[OpenEnvEpisode]:
         """The game must have passed its `check`."""
         # Servers often seed numpy, which takes 32 bits. The job's seed is in the bits above them.

@@ -28,7 +28,12 @@ class Backend(Protocol):
     async def check(self, game: str) -> GameCheck: ...
 
     def open_session(
-        self, game: str, split: Split, seed: int, scripts: Mapping[int, str]
+        self,
+        game: str,
+        split: Split,
+        seed: int,
+        scripts: Mapping[int, str],
+        name_puzzle: bool = False,
     ) -> AbstractAsyncContextManager[EnvSession]: ...
 
 
@@ -62,9 +67,14 @@ class RoutedEnv:
         }
 
     def open_session(
-        self, game: str, split: Split, seed: int, scripts: Mapping[int, str]
+        self,
+        game: str,
+        split: Split,
+        seed: int,
+        scripts: Mapping[int, str],
+        name_puzzle: bool = False,
     ) -> AbstractAsyncContextManager[EnvSession]:
-        return self.backends[game].open_session(game, split, seed, scripts)
+        return self.backends[game].open_session(game, split, seed, scripts, name_puzzle)
 
 
 @asynccontextmanager

@@ -35,7 +35,12 @@ FEWEST_EVAL_SLOTS = 32
 
 class Env(Protocol):
     def open_session(
-        self, game: str, split: Split, seed: int, scripts: Mapping[int, str]
+        self,
+        game: str,
+        split: Split,
+        seed: int,
+        scripts: Mapping[int, str],
+        name_puzzle: bool = False,
     ) -> AbstractAsyncContextManager[EnvSession]: ...
 
 
@@ -105,7 +110,10 @@ class RolloutRunner:
         """Which puzzle a training seed is, if the game says."""
         name = self._played_as(matchup.game, matchup.stage)
         with suppress(GameError):  # its episodes will report that
-            async with self._episode_slots, self.env.open_session(name, "train", seed, {}) as game:
+            async with (
+                self._episode_slots,
+                self.env.open_session(name, "train", seed, {}, True) as game,
+            ):
                 return (await game.start()).puzzle
         return None
 
@@ -142,9 +150,10 @@ class RolloutRunner:
         except GameError as error:
             return error
         self.on_turn()
-        sides = _sharing_turn_limit(sides, self.spec.sampling.max_turns)
+        sides = sharing_turn_limit(sides, self.spec.sampling.max_turns)
         played = [sides[at] for at in policies]
-        if any(not side.turns and (side.out_of_tokens or len(sides) == 1) for side in played):
+        moved = any(side.turns for side in played)
+        if not moved and (len(sides) == 1 or any(side.out_of_tokens for side in played)):
             return GameError(
                 "the model had no move: the game was over at once, or its opening fills the "
                 f"sampler's {self.context_length} tokens of context"
@@ -209,7 +218,7 @@ class RolloutRunner:
         return scripted_player(Untokenised(), inf)
 
 
-def _sharing_turn_limit(sides: dict[int, Trajectory], max_turns: int) -> dict[int, Trajectory]:
+def sharing_turn_limit(sides: dict[int, Trajectory], max_turns: int) -> dict[int, Trajectory]:
     """All who have used up their turns forfeit, or stalling would pay those who move later."""
     if all(side.stop_reason != "turn_limit" for side in sides.values()):
         return sides
