@@ -7,8 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from scrimmage.process.children import free_port
-from scrimmage.schema.env import ToolCall
-from scrimmage.schema.events import Evaluated, Finished, Totals, Warned
+from scrimmage.schema.env import GameInfo, GameList, ToolCall
+from scrimmage.schema.events import Evaluated, Finished, GameStep, Totals, Warned
+from scrimmage.schema.play import GameState, GameTurn
 from scrimmage.schema.results import Difference, Gain, Input, Pairing, PlayerResult, TurnText
 from tests.api.browser import (
     MARKUP,
@@ -525,3 +526,103 @@ class TestWhereCodeIsAllowed:
         page.keyboard.press("Escape")
         follow(page, "Clone")
         assert start(page, service) == made
+
+
+def test_the_catalogue_and_the_form_say_how_far_a_game_was_checked(page):
+    """The listing is made up, since no game that is served should stay unsound."""
+    checks = {"checked": "played", "random_score": 0.25, "random_win_rate": 0.2, "revision": 2}
+    games = [
+        GameInfo(id="table", players=3, player_counts=[3, 4, 5], corrections=[MARKUP], **checks),
+        GameInfo(id="luck", unsound=MARKUP, longest=101, **checks),
+    ]
+    listing = GameList(data=games).model_dump(mode="json")
+    page.route("**/v1/games", lambda route: route.fulfill(json=listing))
+    follow(page, "Catalogue")
+    table, luck = cells(page.locator("tbody tr"))
+    assert table == ["table 1 correction", "3 to 5", "Played", "0.25", "20%", "2"]
+    assert luck[2] == "Unsound"
+    page.get_by_text("1 correction").click()
+    shows_markup_as_text(page, ".corrections li", ".problem")
+    fits_a_phone(page)
+    page.get_by_label("Search").fill("LUC")
+    expect(page.locator("a.name")).to_have_text(["luck"])
+
+    follow(page, "luck")
+    expect(page.locator(".notice strong")).to_have_text(["Unsound game", "Long game"])
+    page.get_by_text("More settings", exact=True).click()
+    page.get_by_label("Max turns").fill("101")
+    expect(page.locator(".notice p")).to_have_text([MARKUP])
+
+
+def test_a_clone_keeps_its_players_stages_and_new_settings(page, service):
+    stages = [{"options": {"players": 6}, "until": {"steps": 2}}]
+    source = service.submit(
+        game={"id": "SecretMafia-v0", "players": 7},
+        curriculum=stages,
+        opponent={"name": "pool", "draw": "hardness", "pool_size": 1},
+        training={"puzzle_sampling": "adaptive"},
+        sampling={"max_turns": 1},
+    )
+    page.goto(f"/#/new?from={source}")
+    expect(page.get_by_label("Number of players")).to_have_value("7")
+    page.get_by_text("Curriculum", exact=True).click()
+    field = page.get_by_label("Stages as JSON")
+    written = field.input_value()
+    for text, problem in [
+        ("{}", "a JSON list"),
+        (written.replace(":6", ":1"), "0.options.players"),
+    ]:
+        field.fill(text)
+        button(page, "Start the job").click()
+        expect(page.locator("[data-path=curriculum] .problem")).to_contain_text(problem)
+    field.fill(written)
+    button(page, "Start the job").click()
+    page.wait_for_url("**/jobs/job-*")
+    expect(page.locator(".notice.warn", has_text="Long game")).to_contain_text("sampling.max_turns")
+    assert service.job(page.url.rpartition("/")[2])["spec"] == service.job(source)["spec"]
+
+    service.round()
+    service.checkpoint(source, 1)
+    page.goto(f"/#/jobs/{source}/play")
+    expect(page.get_by_label("Your seat").locator("option")).to_have_count(7)
+    expect(page.get_by_label("Your seat")).to_have_value("0")
+    # The sampler that would play is tested with the route, in test_play.py.
+    turn = {"by": "model", "observation": "Night.", "move": "[0]", "played": None, "invalid": False}
+    turns, roles = [GameTurn(seat=seat, **turn) for seat in (1, 2, 1)], [None, "Mafia", "Doctor"]
+    over = GameState(
+        players=7, actions=[], turns=turns, observation="", done=True, outcome="loss", roles=roles
+    )
+    page.route("**/v1/play", lambda route: route.fulfill(json=over.model_dump()))
+    button(page, "New game").click()
+    expect(page.get_by_text("You lost")).to_be_visible()
+    expect(page.locator(".card", has_text="The model as").locator("header")).to_have_text(
+        ["The model as player 1Mafia", "The model as player 2Doctor"]
+    )
+
+
+def test_stages_roles_stop_reasons_and_the_revision_are_shown(page, service):
+    stages = [{"options": {"word_length": n}, "until": {"steps": 10}} for n in (3, 4)]
+    job_id = service.start(game="wordle", curriculum=stages)
+    role = GameStep(episodes=8, reward=0, win_rate=0.25, invalid_rate=0, mean_score=0)
+    measures = {"by_role": {"Doctor": role}, "stop_reasons": {"turn_limit": 1}}
+    service.write(job_id, *(step(n + 1, stage=n // 10, **measures) for n in range(30)))
+    service.write(job_id, Evaluated(evaluation=evaluation(30, "final")))
+    seat = {"seat": 2, "role": "Doctor", "opponent": "self", "episode": 0}
+    keep(service, job_id, "rollout", 1, stop_reason="turn_limit", **seat)
+    keep(service, job_id, "rollout", 2, stop_reason="game_over", **seat)
+    result = RESULT.model_copy(update={"revisions": {"wordle": 3}})
+    service.run(job_id).result_file.put(result.model_dump_json().encode())
+    end(service, job_id, status="succeeded")
+
+    page.goto(f"/#/jobs/{job_id}")
+    marks = "Stage 1 from step 1. Stage 2 from step 11. Stage 3 from step 21"
+    expect(page.get_by_label(f"Reward, to step 30. {marks}").locator("canvas")).to_be_visible()
+    expect(page.locator(".chart", has_text="Win rate by role")).to_contain_text("Doctor 25%")
+    expect(page.locator(".chart", has_text="Stop reasons")).to_contain_text("Turn limit 100%")
+    expect(page.get_by_text("Played on revision 3 of wordle.")).to_be_visible()
+
+    follow(page, "Games")
+    page.get_by_role("combobox", name="Stop reason").select_option("Turn limit")
+    expect(page.locator(".episode")).to_have_count(1)
+    page.locator(".episode", has_text="episode 1, player 2 (Doctor)").click()
+    expect(page.locator("dialog .facts")).to_contain_text("Stop reason: Turn limit")

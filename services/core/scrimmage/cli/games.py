@@ -22,8 +22,8 @@ CHECKS = {
     "verified": "played to its end many times, and verified against an independent judge",
 }
 LEGEND = (
-    "Random is the mean score of random legal moves. A * marks a game with corrections.\n"
-    "For those, and for why a game is unsound, run: scrimmage games ID"
+    "Random is the mean score of random play. A * marks a game with corrections.\n"
+    "For those, and for why a game is unsound, run: scrimmage games ID\n"
 )
 
 
@@ -72,14 +72,22 @@ def connect_to_env(env_url: str | None) -> Iterator["httpx.Client"]:
 
 def _show_list(listed: list["GameInfo"], show_all: bool) -> None:
     shown = [game for game in listed if game.available or show_all]
-    rows = [
-        (game.id, _counts(game), _verdict(game), _random_score(game), game.description)
-        if game.available
-        else (game.id, "", "", "", f"Unavailable. {game.reason}")
-        for game in shown
-    ]
-    _show_table(("Game", "Players", "Checked", "Random", "About"), rows)
-    typer.echo(LEGEND)
+    # Two tables, as the longest ids would leave five columns no room.
+    if checked := [game for game in shown if game.available and game.checked]:
+        figures = [
+            (game.id, _counts(game), _verdict(game), _random_score(game), game.description)
+            for game in checked
+        ]
+        _show_table(("Game", "Players", "Checked", "Random", "About"), figures)
+        typer.echo(LEGEND)
+    if others := [game for game in shown if game not in checked]:
+        rows = [
+            (game.id, _counts(game), game.description)
+            if game.available
+            else (game.id, "", f"Unavailable. {game.reason}")
+            for game in others
+        ]
+        _show_table(("Game", "Players", "About"), rows)
     if hidden := len(listed) - len(shown):
         typer.echo(f"{hidden} more are unavailable. Add --all to see why.")
 
@@ -146,7 +154,7 @@ def _show_table(headings: tuple[str, ...], rows: list[Any]) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table = Table(*headings, box=box.SIMPLE_HEAD, padding=0, show_edge=False)
     table.columns[0].no_wrap = True
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))

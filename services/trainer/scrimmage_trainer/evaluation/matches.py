@@ -16,7 +16,7 @@ from scrimmage_trainer.rollout.env_setup import ConnectedEnv
 from scrimmage_trainer.rollout.evaluate import SAMPLE_TRANSCRIPTS
 from scrimmage_trainer.rollout.players import Matchup, Script, Untokenised, scripted_player
 from scrimmage_trainer.rollout.rewards import with_games_counts
-from scrimmage_trainer.rollout.runner import opponent_draws
+from scrimmage_trainer.rollout.runner import opponent_draws, sharing_turn_limit
 from scrimmage_trainer.rollout.scores import Scored
 from scrimmage_trainer.rollout.slots import Slots
 from scrimmage_trainer.rollout.transcripts import transcribe
@@ -119,6 +119,8 @@ class MatchRunner:
                 seated[at].max_turns = None
         async with self.connected.env.open_session(episode.game, "test", seed, scripts) as session:
             ended = await play_seats(session, seated, scored)
+        if not self.match.rival:
+            ended = sharing_turn_limit(ended, spec.sampling.max_turns)
         sides = [with_games_counts(ended[at], self.connected.games) for at in seated]
         for side in sides[: len(self._names)]:
             if not side.turns and (side.out_of_tokens or len(sides) == 1):

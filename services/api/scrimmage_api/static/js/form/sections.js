@@ -50,7 +50,9 @@ const CURRICULUM = {
   type: "list",
   rows: 4,
   example: '[{"options": {"word_length": 3}, "until": {"win_rate": 0.4, "steps": 100}}]',
-  description: "Each lays its `options` over the game's, `until` a win rate or a number of steps.",
+  description:
+    "Easier stages to train on before the game itself. Each lays its `options` over the game's, " +
+    "`until` a win rate or a number of steps.",
 };
 const PLAYERS = {
   path: "players",
@@ -212,13 +214,7 @@ export function sections(job, task, { schemas, games, models, uploads }, redraw)
     ),
     (hasFreeOptions || options.length > 0) &&
       fold("Game options", grid(hasFreeOptions ? [{ ...OPTIONS, description }] : options)),
-    !isEval &&
-      !isDataset &&
-      fold(
-        "Curriculum",
-        h("p.muted", "Easier stages to train on first. The game's own options are the last."),
-        field(job, CURRICULUM),
-      ),
+    !isEval && !isDataset && fold("Curriculum", field(job, CURRICULUM)),
     fold(
       "Reward weights",
       h("p.muted", "An episode's reward is the sum of each weight times its measure."),

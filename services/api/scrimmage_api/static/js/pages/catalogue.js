@@ -13,10 +13,10 @@ const ABOUT =
   "Played: to its end, many times, with legal random moves. Verified: also against an " +
   "independent judge. A model has learned a game only once it beats random play.";
 
-export async function cataloguePage({ query, signal }) {
+export async function cataloguePage({ signal }) {
   const games = (await ask("v1/games", { signal })).data.filter((game) => game.available);
   const list = h(".card");
-  const search = h("input", { type: "search", value: query.search, oninput: draw });
+  const search = h("input", { type: "search", oninput: draw });
 
   function draw() {
     const words = search.value.trim().toLowerCase();

@@ -46,7 +46,9 @@ export async function playTab(job, { query, signal }) {
       String(at),
       length === 2 ? SEATS_OF_TWO[at] : `Player ${at}`,
     ]);
-    seats.replaceChildren(...select({}, choices, seats.value || query.seat).children);
+    const chosen = Number(seats.value || query.seat);
+    seats.replaceChildren(...select({}, choices).children);
+    seats.selectedIndex = chosen in choices ? chosen : 0;
     const isForOne = length === 1;
     seat.hidden = isForOne;
     start.textContent = isForOne ? "Watch it play" : "New game";
