@@ -54,6 +54,9 @@ def _enter(side: Any, arguments: tuple[object, ...], threads: int) -> None:
     global _side
     import torch
 
+    from scrimmage.process.cpu import prefer_onednn
+
+    prefer_onednn(torch)  # for the rival too
     os.environ["OMP_NUM_THREADS"] = str(threads)
     torch.set_num_threads(threads)
     folder = Path(_stack.enter_context(TemporaryDirectory()))

@@ -28,3 +28,12 @@ def test_threads_follow_the_clocks_only_where_borrowing_is_on(monkeypatch, setti
     for _ in range(3):
         spare.adjust()
     assert chosen == expected
+
+
+def test_products_stay_in_float32_whichever_library_makes_them():
+    import torch
+
+    cpu.prefer_onednn(torch)
+    # Rounded to bfloat16, each of these would be 1.
+    rows = torch.full((256, 256), 1 + 2**-12)
+    assert torch.equal(rows @ torch.eye(256), rows)

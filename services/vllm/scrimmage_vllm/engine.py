@@ -12,7 +12,7 @@ from contextlib import suppress
 import numpy as np
 import torch
 
-from scrimmage.process.cpu import SpareCores, keep_freed_memory
+from scrimmage.process.cpu import SpareCores, keep_freed_memory, prefer_onednn
 from scrimmage_vllm.cached_model import CachedModel
 from scrimmage_vllm.generation import Generation, Sampling
 from scrimmage_vllm.lora import Adapter
@@ -59,6 +59,7 @@ class Engine:
     @torch.inference_mode()
     def _serve(self) -> None:
         keep_freed_memory()
+        prefer_onednn(torch)
         cores = SpareCores(torch.set_num_threads)
         while self._open:
             if self.scheduler.idle:

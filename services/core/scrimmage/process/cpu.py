@@ -4,6 +4,7 @@ import ctypes
 import os
 import time
 from collections.abc import Callable
+from types import ModuleType
 
 import psutil
 
@@ -17,6 +18,16 @@ def keep_freed_memory() -> None:
     libc = ctypes.CDLL(None)
     libc.mallopt(M_TRIM_THRESHOLD, -1)
     libc.mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
+
+
+def prefer_onednn(torch: ModuleType) -> None:
+    """On AMD's processors, oneDNN multiplies matrices about twice as fast as MKL does.
+
+    PyTorch hands it float32 products only with leave to round them, which it takes only with AMX.
+    """
+    cpu = torch.cpu.get_capabilities()
+    if cpu["cpu_name"].startswith("AMD") and not cpu.get("amx_bf16"):
+        torch.backends.mkldnn.matmul.fp32_precision = "bf16"
 
 
 def threads_to_use(share: int, used: float, idle: float) -> int:

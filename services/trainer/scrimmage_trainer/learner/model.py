@@ -20,7 +20,7 @@ from transformers import (
 from transformers.pytorch_utils import Conv1D
 
 from scrimmage.errors import ScrimmageError, suggest
-from scrimmage.process.cpu import SpareCores, keep_freed_memory
+from scrimmage.process.cpu import SpareCores, keep_freed_memory, prefer_onednn
 from scrimmage.spec import JobSpec, Lora
 from scrimmage.spec.training import is_named
 
@@ -133,6 +133,7 @@ def recompute_activations(model: Any) -> None:
 def tune_for_cpu(model: Any) -> None:
     """Looks for spare cores at every layer, forward and backward, so one is soon handed back."""
     keep_freed_memory()
+    prefer_onednn(torch)
     cores = SpareCores(torch.set_num_threads)
 
     def adjust(_layer: Any, _inputs: Any, output: Any) -> None:
