@@ -68,11 +68,11 @@ async def scripted_games(runner: RolloutRunner) -> list[Trajectory]:
     spec = runner.spec
 
     async def play(task: Task) -> Trajectory | GameError:
-        known, wanted = runner.games[task.game].scripts, spec.warm_start.script
-        if not known:
+        game, wanted = runner.game(task.game, stage=0), spec.warm_start.script
+        if not (name := wanted if wanted in game.scripts else game.default_script):
             return GameError(f"{task.game} has no scripted player")
-        teacher = Script(wanted if wanted and wanted in known else known[0], imitated=True)
-        matchup = runner.matchup(task, Script(known[0]))
+        teacher = Script(name, imitated=True)
+        matchup = runner.matchup(task, Script(game.default_script or name), stage=0)
         return await runner.play("train", runner.training_seed(task), teacher, matchup)
 
     results = await Slots().map(play, islice(task_schedule(spec.game), spec.warm_start.episodes))
