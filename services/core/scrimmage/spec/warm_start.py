@@ -9,7 +9,7 @@ class WarmStart(Section):
     episodes: int = Field(default=0, ge=0, le=100_000)
     """Scripted games to imitate before RL. 0 turns the warm start off."""
     script: str | None = Field(default=None, max_length=100)
-    """Which of the game's scripted players to imitate. Defaults to its first, but for TextArena's."""
+    """The scripted player to imitate. Defaults to the game's first. TextArena's must be named."""
     epochs: int = Field(default=1, ge=1, le=100)
     """Passes over those games."""
     batch_size: int = Field(default=8, ge=1, le=4096)
