@@ -26,6 +26,8 @@ def rows(section: dict[str, Any], sections: dict[str, Any], prefix: str = "") ->
         default = f"`{json.dumps(field['default'])}`" if "default" in field else "Required"
         allows = " or ".join(allowed(choice) for choice in choices if choice.get("type") != "null")
         yield f"| `{prefix}{name}` | {default} | {allows} | {field['description']} |"
+        if name == "curriculum":
+            yield from rows(sections["CurriculumStage"], sections, "curriculum.N.")
 
 
 def allowed(field: dict[str, Any]) -> str:

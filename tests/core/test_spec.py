@@ -90,7 +90,11 @@ def test_rewards_are_laid_over_the_defaults():
         ({"game": []}, "game", "at least one"),
         ({"game": ["wordle", {"id": "a", "wieght": 2}]}, "game.mixture.1.wieght", "'weight'?"),
         ({"game": [{"id": "a", "weight": 0}]}, "game.mixture.0.weight", "greater than"),
-        ({"game": {"id": "a", "mixture": ["b"]}}, "game", "no id, options or file of its own"),
+        (
+            {"game": {"id": "a", "mixture": ["b"]}},
+            "game",
+            "no id, options, file or players of its own",
+        ),
         ({"evaluation": {"opponent": "Self"}}, "evaluation.opponent", "can't be compared"),
         ({"evaluation": {"episodes": 0, "patience": 1}}, "evaluation", "episodes above 0"),
         ({"training": 5}, "training", "mapping"),

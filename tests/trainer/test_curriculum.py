@@ -1,5 +1,6 @@
 """What a job plays next: its curriculum's stages, its harder puzzles, its harder opponents."""
 
+import json
 import re
 from collections import Counter
 from random import Random
@@ -10,6 +11,7 @@ import pytest
 from scrimmage.errors import JobError
 from scrimmage.local.sources import bring_named, read_job
 from scrimmage.run_folder import RunFolder, StoredJob, new_job_id
+from scrimmage.runs.inputs import Inputs
 from scrimmage.runs.scorecards import Scorecard
 from scrimmage.runs.seen_puzzles import SeenPuzzles
 from scrimmage.schema.env import GameInfo
@@ -28,7 +30,7 @@ from scrimmage_trainer.rollout.players import Matchup, Model, Script
 from scrimmage_trainer.rollout.pool import draw_member
 from scrimmage_trainer.storage.run_state import RunState, StageProgress
 from tests.support import tiny_job
-from tests.trainer.checkpoints import latest_checkpoint
+from tests.trainer.checkpoints import checkpoint_folders, latest_checkpoint
 from tests.trainer.helpers import BABBLE, events_of, says, trajectory, turn
 from tests.trainer.in_process import new_run, run_job, transcripts_of
 
@@ -265,3 +267,58 @@ def test_a_curriculum_survives_a_restart_and_goes_on(tmp_path, tiny_model, env_u
     assert run_job(more, env_url, sampler) == 0
     assert [(event.step, event.stage) for event in events_of(more, "step")] == [(5, 1), (6, 2)]
     assert begun(more) == [(1, 2, "steps", easy[1]), (2, 5, "steps", {})]
+
+
+COIN = """
+from scrimmage_env import Game, GameOptions, Reply
+
+class CoinOptions(GameOptions):
+    sure: int = 0
+
+class Coin(Game):
+    Options = CoinOptions
+
+    def start(self, options, split, seed):
+        self.sure = options.sure
+        return Reply("Say anything.")
+
+    def step(self, move):
+        return Reply("Done.", "win" if self.sure or len(move) % 2 else "loss")
+"""
+
+
+@pytest.mark.slow
+def test_stages_that_are_always_won_end_and_the_job_goes_on(tmp_path, tiny_model, sampler):
+    (tmp_path / "coin.py").write_text(COIN)
+    stages = [stage({"win_rate": 0.9, "window": 4}, sure=1), stage({"steps": 50}, sure=2)]
+    fields = tiny_job(tiny_model, **BABBLE, game={"file": str(tmp_path / "coin.py")})
+    fields |= {"curriculum": stages, "rewards": {}, "evaluation": {"episodes": 0}}
+    fields["training"] |= {"steps": 1, "max_tied_groups": 12}
+    run = new_run(tmp_path / "run", fields)
+    Inputs(run.inputs).gather(run.read_job().spec)
+    assert run_job(run, None, sampler) == 0, events_of(run, "finished")
+    assert [event.reason for event in events_of(run, "stage")] == [None, "win_rate", "tied_groups"]
+    assert [event.stage for event in events_of(run, "step")] == [2]
+    assert run.read_result().stop_reason == "completed"
+
+
+@pytest.mark.slow
+def test_a_job_whose_game_is_revised_scores_again(tmp_path, tiny_model, env_url, sampler):
+    fields = tiny_job(tiny_model, **BABBLE, evaluation={"every": 1, "episodes": 2})
+    run = new_run(tmp_path, fields)
+
+    def stop_at_2(attempt, event):
+        attempt.stop_requested |= event.type == "checkpoint" and event.step == 2
+
+    assert run_job(run, env_url, sampler, stop_at_2) != 0
+    file = checkpoint_folders(run)[-1] / "state.json"
+    state = json.loads(file.read_text())
+    revisions, state["revisions"] = state["revisions"], {NUMBER: 0}
+    file.write_text(json.dumps(state, separators=(",", ":")))
+    assert run_job(run, env_url, sampler) == 0, events_of(run, "finished")
+
+    assert "game_revised" in {event.code for event in events_of(run, "warning")}
+    again = [event.evaluation for event in events_of(run, "evaluation") if event.attempt == 2]
+    result = run.read_result()
+    assert (result.evaluations, result.revisions) == (again, revisions)
+    assert "final_over_base" in result.gain

@@ -191,7 +191,7 @@ async def test_an_opponent_fills_the_other_seats_and_the_learners_goes_round(mak
     ],
 )
 async def test_a_game_for_two_trains_one_seat_unless_asked(make_runner, opponent, rivals):
-    """With the seeds, seats, opponents and random draws of the first release."""
+    """With the seeds, seats, opponents and random draws that older job files rely on."""
     training = {"steps": 1, "groups_per_step": 4, "num_generations": 2}
     runner = make_runner(game="tic-tac-toe", opponent=opponent, training=training)
     asked = set()

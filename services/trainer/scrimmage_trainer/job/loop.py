@@ -14,20 +14,20 @@ from scrimmage.runs.origin import Origin, has_head_start
 from scrimmage.runs.scorecards import SCORECARDS, SCORECARDS_FILE, gains
 from scrimmage.runs.seen_puzzles import SeenPuzzles
 from scrimmage.runs.sources import require_brought
-from scrimmage.schema.events import Evaluated, StageEnd, Started
+from scrimmage.schema.events import Evaluated, Started
 from scrimmage.schema.results import Result
 from scrimmage_trainer.errors import OutageError, StopRequestedError
+from scrimmage_trainer.job.batches import Batches
 from scrimmage_trainer.job.carry_over import carry_over
-from scrimmage_trainer.job.curriculum import Curriculum
 from scrimmage_trainer.job.evaluator import Evaluator
 from scrimmage_trainer.job.exit_status import is_out_of_memory
-from scrimmage_trainer.job.feedback import record_hardness, samples
+from scrimmage_trainer.job.feedback import samples
 from scrimmage_trainer.job.opponents import publish_opponents
 from scrimmage_trainer.job.revisions import note_revisions
 from scrimmage_trainer.job.sampler_check import SamplerCheck
 from scrimmage_trainer.job.schedules import rl_rate
 from scrimmage_trainer.job.skipped_steps import DivergedError, SkippedSteps
-from scrimmage_trainer.job.step_metrics import counts, step_event, step_transcripts
+from scrimmage_trainer.job.step_metrics import step_event, step_transcripts
 from scrimmage_trainer.job.warm_start import demonstrations, warm_start
 from scrimmage_trainer.learner import Learner, PolicyLoss
 from scrimmage_trainer.rollout.diagnosis import (
@@ -38,7 +38,7 @@ from scrimmage_trainer.rollout.diagnosis import (
 )
 from scrimmage_trainer.rollout.early_stop import NothingLeftToLearnError
 from scrimmage_trainer.rollout.event_loop import Background
-from scrimmage_trainer.rollout.groups import Group, GroupQueue, Plan
+from scrimmage_trainer.rollout.groups import Group
 from scrimmage_trainer.rollout.runner import RolloutRunner
 from scrimmage_trainer.samples import Update
 from scrimmage_trainer.storage.attempt import Attempt
@@ -79,7 +79,6 @@ class JobRun:
                 self._taken_over = attempt.load_initial_checkpoint()
                 self._state = carry_over(self._taken_over.state, origin, self._spec, self._inputs)
                 self._played_before = origin.spec.game.by_name
-        self._curriculum = Curriculum(self._spec, self._state)
         self._evaluator = Evaluator(runner, attempt, background, publisher, self._state)
         self._current: Snapshot
         self._pool: dict[int, Snapshot] = {}
@@ -89,7 +88,9 @@ class JobRun:
         self._loss = PolicyLoss.of(self._spec)
         self._skipped = SkippedSteps(self._state, attempt.warn, "training")
         self._check = SamplerCheck(runner, learner, background, publisher)
-        self._queue: GroupQueue
+        self._batches = Batches(
+            runner, attempt, background, self._state, self._loss.top_logprobs, self._publish
+        )
         self._step_began = self._update_began = 0.0
 
     def run(self) -> None:
@@ -190,7 +191,7 @@ class JobRun:
         for found in diagnose_warmup(self._spec.training):
             self._attempt.warn(*found)
         self._step_began = time.monotonic()
-        self._open_stage()
+        self._batches.open_stage()
         self._attempt.progress("Training", state.step, self._spec.training.steps)
         try:
             while state.step < self._spec.training.steps:
@@ -198,67 +199,22 @@ class JobRun:
         except NothingLeftToLearnError as early:
             logger.info("Stopping early: %s", early.reason)
             state.stop_reason = early.reason
-            self._background.run(self._queue.close())
+            self._background.run(self._batches.queue.close())
             self._save_checkpoint()
         for found in diagnose_curriculum(self._spec, state.curriculum.stage):
             self._attempt.warn(*found)
 
-    def _open_stage(self) -> None:
-        state, curriculum = self._state, self._curriculum
-        if self._spec.curriculum and state.step in (state.curriculum.began, state.resumed_at):
-            self._attempt.emit(curriculum.event())
-        stage, top_logprobs = state.curriculum.stage, self._loss.top_logprobs
-        plan = Plan(stage, curriculum.last_step, state.puzzle_streaks, state.pool_points)
-        self._queue = GroupQueue(
-            self._runner, state.step, state.next_group, top_logprobs, self._attempt.warn, plan
-        )
-        self._publish()
-
-    def _next_stage(self, reason: StageEnd) -> None:
-        """The groups in play are dropped, so that a step and its figures are of one stage."""
-        self._background.run(self._queue.close())
-        self._curriculum.advance(reason)
-        logger.info("Stage %d begins at step %d", self._state.curriculum.stage, self._state.step)
-        self._open_stage()
-
-    def _next_groups(self) -> list[Group]:
-        """A whole step's, from the next stage if this one is over."""
-        spec, curriculum = self._spec, self._curriculum
-        while curriculum.until:
-            if not (reason := curriculum.why_over()):
-                try:
-                    groups = self._background.run(self._queue.next_step(curriculum.is_won))
-                except NothingLeftToLearnError:
-                    reason = "tied_groups"
-                else:
-                    if sum(group.has_signal for group in groups) == spec.training.groups_per_step:
-                        return groups
-                    self._record(groups, None)
-                    reason = "win_rate"
-            self._next_stage(reason)
-        patience = spec.evaluation.patience
-        if patience and self._state.evaluations_without_gain >= patience:
-            raise NothingLeftToLearnError("no_improvement")
-        return self._background.run(self._queue.next_step())
-
-    def _record(self, groups: list[Group], update: Update | None) -> None:
-        state = self._state
-        state.next_group = groups[-1].index + 1
-        state.totals += counts(state.step + 1, groups, update)
-        self._curriculum.see(groups)
-        record_hardness(self._spec, state, groups)
-
     def _step(self) -> None:
-        groups = self._next_groups()
+        groups = self._batches.next()
         gap = self._gap_if_due(groups)
         self._update_began = time.monotonic()
         update = self._update(groups)
-        self._record(groups, update)
+        self._batches.record(groups, update)
         self._skipped.see(update is None)
         if update:
             self._after_update(groups, update if gap is None else replace(update, logprob_gap=gap))
         else:
-            self._background.run(self._queue.replace_step())
+            self._background.run(self._batches.queue.replace_step())
 
     def _update(self, groups: list[Group]) -> Update | None:
         rate = rl_rate(self._spec.training, self._state.step)
@@ -309,7 +265,7 @@ class JobRun:
         self._pool = {version: known[version] for version in members if wanted}
         name, upload = self._publisher.begin(self._current)
         pool = {version: self._publisher.publish(member) for version, member in self._pool.items()}
-        sampling = self._background.run(self._queue.use(name, step, pool, upload))
+        sampling = self._background.run(self._batches.queue.use(name, step, pool, upload))
         self._publisher.keep_only(sampling | self._evaluator.steps_in_use)
 
     def _report_step(self, groups: list[Group], update: Update, updated: float) -> None:
