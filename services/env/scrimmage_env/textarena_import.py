@@ -31,9 +31,13 @@ def _prepare() -> None:
     word_lists.EnglishDictionary = cache(word_lists.EnglishDictionary)
 
 
+def registry() -> Any:
+    return textarena_module("textarena.envs.registration").ENV_REGISTRY
+
+
 def registered(game_id: str) -> Any:
     """TextArena's specification of an id: its class, arguments and wrappers."""
-    return textarena_module("textarena.envs.registration").ENV_REGISTRY[game_id]
+    return registry()[game_id]
 
 
 def was_refused(env: Any, player: int = 0) -> bool:

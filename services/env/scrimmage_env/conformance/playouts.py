@@ -31,7 +31,9 @@ def _random(match: Match, seen: list[str], said: list[str], rng: Random) -> str:
 
 
 def _every_option(match: Match, seen: list[str], said: list[str], rng: Random) -> str:
-    return " ".join(dict.fromkeys(_random(match, seen, said, rng) for _ in range(OPTIONS_NAMED)))
+    """The last is a fair draw, so this earns what random play does unless the others count."""
+    *others, last = (_random(match, seen, said, rng) for _ in range(OPTIONS_NAMED))
+    return " ".join([*dict.fromkeys(move for move in others if move != last), last])
 
 
 LAZY: dict[str, Policy] = {

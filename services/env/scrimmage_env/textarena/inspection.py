@@ -5,7 +5,7 @@ import sys
 from scrimmage_env.game import Unavailable
 from scrimmage_env.textarena.catalogue import NEEDS_NEWER_PYTHON, Entry
 from scrimmage_env.textarena.modules import game_of, rules_of
-from scrimmage_env.textarena_import import registered, textarena_file, textarena_module
+from scrimmage_env.textarena_import import registered, registry, textarena_file
 
 NEWER_PYTHON = {"Checkers", "Chess", "IteratedStagHunt", "ReverseTicTacToe", "UltimateTexasHoldem"}
 """Their f-strings don't parse before Python 3.12, and nothing tells that from 3.12."""
@@ -14,8 +14,7 @@ TURN_LIMIT = "The game ends at its turn limit, and not one turn later."
 
 
 def registered_ids() -> list[str]:
-    registry = textarena_module("textarena.envs.registration").ENV_REGISTRY
-    ids = (name for name in registry if not name.endswith(("-raw", "-train")))
+    ids = (name for name in registry() if not name.endswith(("-raw", "-train")))
     return sorted(ids, key=str.casefold)
 
 
@@ -59,5 +58,6 @@ def inspect_id(game_id: str) -> Entry:
 
 def _trains_on_talk(game_id: str) -> bool:
     """TextArena's training wrappers show players' messages only where talk is the game."""
-    wrappers = registered(f"{game_id}-train").default_wrappers
+    training = registry().get(f"{game_id}-train")
+    wrappers = training.default_wrappers if training else []
     return any(wrapper.__name__ == "LLMObservationWrapper" for wrapper in wrappers)

@@ -54,9 +54,11 @@ def copy_of_opening(game_id: str, players: int, seed: int) -> Instance:
 
 
 def _make(game_id: str) -> Any:
-    if corrected := rules_of(game_of(game_id)).env:
-        return corrected(**registered(game_id).kwargs)
-    return textarena_module("textarena").make(f"{game_id}-raw")
+    """With none of TextArena's wrappers."""
+    spec = registered(game_id)
+    module, _, name = spec.entry_point.partition(":")
+    kind = rules_of(game_of(game_id)).env or getattr(textarena_module(module), name)
+    return kind(**spec.kwargs)
 
 
 @cache
