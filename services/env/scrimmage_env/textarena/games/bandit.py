@@ -7,9 +7,13 @@ from scrimmage_env.textarena.rules import Rules
 
 
 class Bandit(BanditEnv):
+    def _generate_player_prompt(self, player_id: int, game_state: Any) -> str:
+        prompt = super()._generate_player_prompt(player_id, game_state)
+        return f"{prompt}\nName a button in square brackets, such as [{self.buttons[0]}]."
+
     def step(self, action: str) -> tuple[bool, Any]:
         state, turn = self.state, self.state.turn
-        done, info = super().step(action)
+        done, info = super().step(action.lower())
         if state.turn == turn == self.num_turns - 1:
             state.observations[0].pop()  # the call for an answer, though a press is left
         elif done and not state.game_info[0]["invalid_move"]:
@@ -31,6 +35,7 @@ RULES = Rules(
     corrections=(
         "The best button wins and any other scores 0, where the worst was paid most.",
         "An invalid move no longer calls for the answer while a press is left.",
+        "The prompt says how to name a button, and [Red] is accepted as well as [red].",
     ),
     revision=2,
 )

@@ -10,13 +10,16 @@ class Blackjack(BlackjackEnv):
     def _generate_player_prompt(self, player_id: int, game_state: Any) -> str:
         return (
             f"{super()._generate_player_prompt(player_id, game_state)}"
-            "The dealer draws to 17. You score 1 for each hand that you win, and half for a draw."
+            f"The dealer draws to 17. Win more of the {self.num_hands} hands than you lose to win "
+            "the game. Otherwise you score the share of hands that you won, with half for a draw."
         )
 
     def _advance_or_finish(self, outcome: str) -> None:
         super()._advance_or_finish(outcome)
         if self.state.done:
-            self.state.rewards[0] = self._get_percentage_completion()
+            hands = self.state.game_state["results_summary"]
+            ahead = hands["win"] > hands["lose"]
+            self.state.rewards[0] = 1.0 if ahead else self._get_percentage_completion()
 
 
 def random_move(env: Any, rng: Random) -> str:
@@ -28,8 +31,9 @@ RULES = Rules(
     move="hit|stand",
     env=Blackjack,
     corrections=(
+        "Winning more hands than the dealer wins the game, where it took every hand.",
         "A drawn hand scores half, where it scored as a lost one.",
-        "The prompt says how the dealer plays and how hands are scored.",
+        "The prompt says how the dealer plays and how the game is scored.",
     ),
     revision=2,
 )

@@ -76,4 +76,5 @@ RULES = Rules(
         "Level votes are a draw, where everyone lost.",
         LAST_MOVE,
     ),
+    unsound="Only the other players judge the talk, and nothing pays them for judging it well.",
 )

@@ -22,6 +22,9 @@ class FifteenPuzzle(FifteenPuzzleEnv):
         # No slide changes this parity, and it is odd on the solved board.
         return board if (inversions + gap_row) % 2 else self._generate_board()
 
+    def _move(self, direction: str) -> Any:
+        return super()._move(direction.lower())
+
     def _get_percentage_completion(self) -> float:
         return max(0.0, 1 - _misplaced(self.board) / _misplaced(self.initial_board))
 
@@ -43,6 +46,7 @@ RULES = Rules(
     corrections=(
         "Every board can be solved, where half could not.",
         "Tiles moved out of place count against partial credit, which could be full without them.",
+        "[Up] is played like [up], where the player was told that the tile couldn't move.",
         "The prompt gives the number of moves.",
     ),
     revision=2,

@@ -13,6 +13,14 @@ class FrozenLake(FrozenLakeEnv):
         prompt = prompt.replace("(top-left) to the goal (bottom-right)", route)
         return f"{prompt}You have {self.state.max_turns} moves. A move off the grid is invalid."
 
+    def step(self, action: str) -> tuple[bool, Any]:
+        done, info = super().step(action)
+        if done and self.state.rewards[0] != 1:
+            # Credit only for staying on the ice would pay for walking to and fro until the limit.
+            ending, _, _ = self.state.game_info[0]["reason"].partition(" You completed")
+            self.state.set_outcome(0.0, ending)
+        return done, info
+
 
 def _corner(row: int, column: int) -> str:
     return f"{'bottom' if row else 'top'}-{'right' if column else 'left'}"
@@ -33,6 +41,7 @@ RULES = Rules(
     move="up|down|left|right|[wasd]",
     env=FrozenLake,
     corrections=(
+        "Only reaching the goal scores, where falling into a hole beside it scored over 0.8.",
         "The prompt names the real corners of the start and the goal.",
         "The prompt gives the number of moves, and says that a move off the grid is invalid.",
     ),

@@ -7,8 +7,8 @@ from textarena.envs.Game2048.env import Game2048Env
 
 from scrimmage_env.textarena.rules import Rules
 
-TOO_EASY = ("ultra-easy", "mega-easy", "6x6", "8x8", "10x10")
-RANDOM_WINS = "Random moves nearly always win, so it pays for legal moves and not for good ones."
+TOO_EASY = ("ultra-easy", "mega-easy", "super-easy", "6x6", "8x8", "10x10")
+RANDOM_WINS = "Random moves win most games, so it pays for legal moves and not for good ones."
 TOO_LONG = ("hard", "very-hard", "extreme")
 NO_WIN = "A win takes over 1,000 moves, which is more than a job can allow."
 

@@ -8,4 +8,8 @@ def random_move(env: Any, rng: Random) -> str:
     return f"[{rng.uniform(env.min_guess, env.max_guess):.1f}]"
 
 
-RULES = Rules(random_move=random_move, move=r"-?[\d.]+")
+RULES = Rules(
+    random_move=random_move,
+    move=r"-?[\d.]+",
+    unsound="Of two guesses the lower always wins, so guessing 0 every round can't be beaten.",
+)

@@ -32,6 +32,7 @@ class LetterAuction(LetterAuctionEnv):
         add_rule(self.state, WORD_RULE)
 
     def step(self, action: str) -> tuple[bool, Any]:
+        action = action.casefold()  # the game crashes on a [pass] written with a long s
         bid = re.search(r"\[bid (\d+)\]", action, re.IGNORECASE)
         if bid and self.round_number < len(self.letters) and int(bid[1]) not in _bids(self):
             bids = _bids(self)

@@ -52,8 +52,9 @@ def _clues(categories: list[list[str]], hard: bool) -> list[str]:
     clues = []
     while len(rivals) > 1:
         pair, then = random.sample(pairs, 2)
-        if hard and pair in truth:
-            if then not in truth:
+        # Some conditions are between two falsehoods, or every "then" could be read as a fact.
+        if hard and (pair in truth or random.random() < 0.5):
+            if pair in truth and then not in truth:
                 pair, then = then, pair
             clue = "if {} goes with {}, then {} goes with {}.".format(*pair, *then)
             left = [rival for rival in rivals if pair not in rival or then in rival]
