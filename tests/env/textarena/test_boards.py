@@ -107,7 +107,7 @@ def test_each_santorini_player_is_shown_their_own_moves():
 def test_white_is_not_shown_navys_moves():
     seen = played("SantoriniBaseFixed-v0", "N1 C2 B1 A1").seen(1)
     assert "[W1D3" in seen
-    assert "[N" not in seen
+    assert seen.count("[N") == 1  # the move that Navy made
 
 
 def santorini(workers, free):

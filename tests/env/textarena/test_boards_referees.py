@@ -127,6 +127,7 @@ def test_the_referee_agrees_after_every_move(game_id, games, judge):
     verdicts = set()
     for seed in range(games):
         table, verdict = Table(game_id, seed), GOES_ON
+        table.rng.seed(seed)  # with these draws, every seat wins a game
         while verdict == GOES_ON:
             mover = table.player
             assert not table.play(table.scripted()).invalid
@@ -156,6 +157,7 @@ def test_othello_scores_as_open_spiel_does():
     recorded = [(12, 52), (27, 37), (26, 38), (44, 20), (40, 24), (20, 44), (35, 29), (17, 47)]
     for seed, (black, white) in enumerate(recorded):
         table = Table("Othello-v0", seed)
+        table.rng.seed(seed)  # as when the scores were recorded
         table.finish()
         assert (table.state["black_count"], table.state["white_count"]) == (black, white)
         assert table.outcomes == (["win", "loss"] if black > white else ["loss", "win"])

@@ -68,7 +68,7 @@ class TestGroups:
 def test_players_who_share_the_highest_total_are_told_that_they_won():
     table = Table("MarketEntryGame-v0", players=4)
     assert play_rounds(table, "[E]", "[S]", "[E]", "[S]") == ["win", "loss", "win", "loss"]
-    assert table.position.observation.endswith("Won by Player 0, Player 2.")
+    assert table.position.observation.endswith("Player 0 and Player 2 share the win.")
 
 
 def test_market_entry_has_its_examples_only_where_they_hold():

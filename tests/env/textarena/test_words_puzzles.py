@@ -53,12 +53,13 @@ def test_pegs_jump_in_straight_lines_and_one_can_be_left():
     assert_wins(table, shortest(frozenset(at) - {5}, moves, lambda pegs: len(pegs) == 1))
 
 
-def test_peg_jumps_examples_are_legal_and_its_credit_counts_jumps():
+def test_peg_jumps_examples_are_legal_and_its_credit_counts_pegs():
     table = Table("PegJump-v0")
     for text in (table.position.observation, table.play("[12->5]").observation):
         assert "[12 5]" in text
     table.play("[12 5]")
-    assert table.finish().score == pytest.approx((len(table.history) - 2) / 13)
+    end, jumps = table.finish(), len(table.history) - 2
+    assert end.score == pytest.approx(1 / (14 - jumps))
 
 
 def solve_rush_hour(text):
@@ -258,17 +259,16 @@ def test_sudoku_has_one_solution_which_wins(game_id):
     assert_wins(table, [f"[{r + 1} {c + 1} {n}]" for (r, c), n in answers.items()])
 
 
-def test_sudoku_refuses_only_what_breaks_its_rules():
+def test_sudoku_refuses_a_clash_and_ends_on_a_wrong_digit():
     table, grid, answers = sudoku("Sudoku-v0")
     (r, c), wrong = next(
         (at, n) for at in answers for n in digits_for(grid, at) if n != answers[at]
     )
     clash = min(set("123456789") - set(digits_for(grid, (r, c))))
     assert table.play(f"[{r + 1} {c + 1} {clash}]").invalid
-    assert not table.play(f"[{r + 1} {c + 1} {wrong}]").invalid
-    end = table.finish()
-    right = sum(str(table.state["board"][r][c]) == n for (r, c), n in answers.items())
-    assert (end.outcome, end.score) == ("loss", right / len(answers))
+    (y, x), right = next((at, n) for at, n in answers.items() if at not in peers((r, c)))
+    end = table.play(f"[{y + 1} {x + 1} {right}]", f"[{r + 1} {c + 1} {wrong}]")
+    assert (end.invalid, end.outcome, end.score) == (False, "loss", 1 / len(answers))
 
 
 def hanoi(disks, source="A", spare="B", target="C"):

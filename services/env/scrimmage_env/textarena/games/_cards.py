@@ -16,10 +16,5 @@ def end_on_scores(state: Any, scores: Mapping[int, float], summary: str) -> None
     state.set_winners(winners, reason)
 
 
-def still_seated(state: Any) -> list[int]:
-    """The seats that have not forfeited."""
-    return [seat for seat, info in state.game_info.items() if not info["invalid_move"]]
-
-
 def listed(scores: Mapping[int, float]) -> str:
     return ", ".join(f"Player {seat}: {score}" for seat, score in scores.items())

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from random import Random
 from typing import Any
 
+from scrimmage_env.textarena.games._cards import end_on_scores, listed
 from scrimmage_env.textarena_import import has_forfeited
 
 LAST_MOVE = "Of several moves in one message, the last is played."
@@ -33,10 +34,4 @@ def end_by_score(env: Any, scores: Mapping[int, float], unit: str) -> None:
     """End a game for any number of players. Those who forfeited can't win."""
     # Equal totals can differ in their last bits when they were added in another order.
     totals = {player: round(scores[player], 6) for player in remaining(env)}
-    winners = [player for player, total in totals.items() if total == max(totals.values())]
-    table = ", ".join(f"Player {player}: {total:g}" for player, total in totals.items())
-    if len(winners) == env.state.num_players:
-        env.state.set_draw(f"Final {unit}: {table}. It is a draw.")
-    else:
-        names = ", ".join(f"Player {player}" for player in winners)
-        env.state.set_winners(winners, f"Final {unit}: {table}. Won by {names}.")
+    end_on_scores(env.state, totals, f"Final {unit}: {listed(totals)}.")

@@ -18,6 +18,8 @@ class Minesweeper(MinesweeperEnv):
             f"You have {self.max_turns} moves.\n"
         )
         prompt: str = super()._generate_player_prompt(player_id, game_state)
+        if self.rows <= 5:
+            prompt = prompt.replace("- `[5 6]` to reveal the cell in Row 5, Column 6.\n", "")
         return prompt.replace("Be mindful", f"{rules}Be mindful")
 
     def setup_mines(self, safe_row: int, safe_col: int) -> None:
@@ -53,7 +55,7 @@ RULES = Rules(
     corrections=(
         "A mine ends the game, where it was an invalid move that showed the mine for free.",
         "The first move never clears the whole board.",
-        "The prompt gives the number of mines and of moves.",
+        "The prompt gives the number of mines and of moves, and no example that is off the board.",
     ),
     revision=2,
 )

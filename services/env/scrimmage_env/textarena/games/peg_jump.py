@@ -13,7 +13,6 @@ JUMPS = [
     for down, right in ((0, 1), (1, 0), (1, 1))
     if (row + 2 * down, at + 2 * right) in HOLES
 ]
-FIRST_PEGS = len(HOLES) - 1
 
 
 class PegJump(PegJumpEnv):
@@ -30,7 +29,7 @@ class PegJump(PegJumpEnv):
         return self.state.step()
 
     def _get_percentage_completion(self) -> float:
-        return (FIRST_PEGS - sum(self.state.game_state["board"])) / (FIRST_PEGS - 1)
+        return 1 / int(sum(self.state.game_state["board"]))
 
 
 def random_move(env: Any, rng: Random) -> str:
@@ -51,7 +50,7 @@ RULES = Rules(
     corrections=(
         "Jumps along the bottom row are allowed, and jumps round a corner are not.",
         "The prompt's example is a legal first move, and errors give a format that works.",
-        "Partial credit is the share of the 13 jumps that were made.",
+        "The score is 1 divided by the number of pegs left. Random jumps used to score about 0.75.",
     ),
     verified="a search of the whole game",
     move=r"\d+\s+\d+",

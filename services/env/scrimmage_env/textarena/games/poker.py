@@ -7,7 +7,7 @@ from typing import Any
 from textarena import ObservationType
 from textarena.envs.Poker.env import PokerEnv
 
-from scrimmage_env.textarena.games._cards import end_on_scores, listed, still_seated
+from scrimmage_env.textarena.games._talk import end_by_score
 from scrimmage_env.textarena.rules import Rules
 
 STREETS = (("Pre-flop", 0), ("Flop", 3), ("Turn", 4), ("River", 5))
@@ -133,8 +133,7 @@ class Poker(PokerEnv):
         game = self.state.game_state
         left = [seat for seat in self._after(game["button"]) if self.chips[seat]]
         if len(left) == 1 or game["round"] == self.num_rounds:
-            chips = {seat: self.chips[seat] for seat in still_seated(self.state)}
-            end_on_scores(self.state, chips, f"Final chips: {listed(chips)}.")
+            end_by_score(self, self.chips, "chips")
         else:
             game["round"] += 1
             game["button"] = left[0]

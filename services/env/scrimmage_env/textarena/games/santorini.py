@@ -23,6 +23,7 @@ class Santorini(SantoriniBaseFixedWorkerEnv):
 
     def step(self, action: str) -> tuple[bool, Any]:
         state, mover = self.state, self.state.current_player_id
+        state.add_observation(action, ObservationType.PLAYER_ACTION, mover)
         self._execute_player_move(action.replace(" ", ""))
         if any(worker and height == 3 for _, (height, worker) in squares(self.board)):
             state.set_winners([mover], f"{self._name(mover)} won by moving a worker to level 3!")
@@ -68,7 +69,6 @@ RULES = Rules(
     move=r"([a-z]\d *){4}",
     env=Santorini,
     players=(2, 3),
-    chat=False,
     corrections=(
         "Each player is shown their own legal moves on every turn. All used to get Navy's first.",
         "A blocked player loses only on their own turn.",

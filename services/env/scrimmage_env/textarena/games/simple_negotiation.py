@@ -56,4 +56,5 @@ RULES = Rules(
         "Of several answers or offers in one message, the last of each is played.",
         "The prompt says who wins, and no longer that the players can talk.",
     ),
+    unsound="No trade is a draw, so a player who stays silent can't be beaten.",
 )

@@ -24,18 +24,18 @@ def _choices(grid: Grid) -> dict[tuple[int, int], list[int]]:
 class Sudoku(SudokuEnv):
     def reset(self, num_players: int, seed: int | None = None) -> None:
         super().reset(num_players, seed)
-        add_rule(self.state, "A digit can't be taken back. The game ends when no more fit.")
-
-    def step(self, action: str) -> tuple[bool, Any]:
-        done, info = super().step(action)
-        if not done and not any(_choices(self.state.game_state["board"]).values()):
-            score = self._get_percentage_completion()
-            reason = f"No more digits fit. You filled {score:.0%} of the empty cells correctly."
-            self.state.set_outcome(score, reason)
-        return self.state.done, info
+        add_rule(self.state, "A digit that fits but is not the solution's ends the game.")
 
     def _is_move_correct(self, row: int, col: int, num: int) -> bool:
-        return self.is_safe(self.state.game_state["board"], row, col, num)
+        fits = bool(self.is_safe(self.state.game_state["board"], row, col, num))
+        if fits and num != self.full_grid[row][col]:
+            score = self._get_percentage_completion()
+            reason = f"That digit leaves no solution. You filled {score:.0%} of the empty cells."
+            self.state.set_outcome(score, reason)
+        return fits
+
+    def _is_puzzle_complete(self) -> bool:
+        return bool(self.state.game_state["board"] == self.full_grid)
 
     def _count_solutions(self, grid: Grid, solutions: list[Grid], limit: int = 2) -> None:
         """Tries the tightest cell first. In reading order, a hard puzzle takes many seconds."""
@@ -61,9 +61,12 @@ RULES = Rules(
     env=Sudoku,
     revision=2,
     corrections=(
-        "Any digit that keeps the rules is accepted. A wrong one was refused as breaking them, "
+        "A digit that fits but is wrong ends the game. It was refused as breaking the rules, "
         "which told the player the answer for free.",
-        "The game ends when no more digits fit.",
+    ),
+    unsound_ids=dict.fromkeys(
+        ("Sudoku-v0-very-easy", "Sudoku-v0-easy"),
+        "Any digit that fits is nearly always right, so it pays for legal moves and not for logic.",
     ),
     verified="a backtracking solver",
     slow_start=True,

@@ -3,7 +3,7 @@ from typing import Any
 from textarena import ObservationType
 from textarena.envs.ThreePlayerGOPS.env import ThreePlayerGOPSEnv
 
-from scrimmage_env.textarena.games._cards import end_on_scores, listed, still_seated
+from scrimmage_env.textarena.games._talk import end_by_score, remaining
 from scrimmage_env.textarena.games.game_of_pure_strategy import CARD, random_move
 from scrimmage_env.textarena.rules import Rules
 
@@ -14,8 +14,7 @@ class ThreePlayerGOPS(ThreePlayerGOPSEnv):
         if not state.set_invalid_move(reason):
             return state.step(rotate_player=False)
         state.made_invalid_move = False
-        seated = still_seated(state)
-        if len(seated) == 1:
+        if len(remaining(self)) == 1:
             self._end()
             return state.step()
         # The round may have been waiting for this bid alone, so it starts again.
@@ -37,9 +36,7 @@ class ThreePlayerGOPS(ThreePlayerGOPSEnv):
             self._end()
 
     def _end(self) -> None:
-        points = self.state.game_state["player_scores"]
-        scores = {seat: points[seat] for seat in still_seated(self.state)}
-        end_on_scores(self.state, scores, f"Final scores: {listed(scores)}.")
+        end_by_score(self, self.state.game_state["player_scores"], "scores")
 
 
 RULES = Rules(

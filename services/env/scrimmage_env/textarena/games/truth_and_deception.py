@@ -45,4 +45,6 @@ RULES = Rules(
         "Six pairs of facts that are both true, or both false, are left out.",
         "The prompt no longer counts the guess as a turn of the conversation.",
     ),
+    unsound="The longer statement is the true one in two thirds of the pairs, so a guesser can "
+    "win without knowing or asking anything.",
 )

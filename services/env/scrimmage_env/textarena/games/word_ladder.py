@@ -11,10 +11,13 @@ from scrimmage_env.textarena.rules import Rules
 class WordLadder(MoveLimit, WordLadderEnv):
     def reset(self, num_players: int, seed: int | None = None) -> None:
         super().reset(num_players, seed)
-        self._at_start = super()._get_percentage_completion()
+        self._at_start = self._get_percentage_completion()
 
-    def _get_percentage_completion(self) -> float:
-        return progress(self._at_start, super()._get_percentage_completion())
+    def step(self, action: str) -> tuple[bool, Any]:
+        done, info = super().step(action)
+        if done:  # only now, since the last message gives the plain share of letters
+            self.state.rewards[0] = progress(self._at_start, self.state.rewards[0])
+        return done, info
 
 
 def random_move(env: Any, rng: Random) -> str:
