@@ -303,9 +303,18 @@ def test_what_cant_be_compared_is_refused_with_advice(here, arguments, advice):
         scrimmage_compare(*arguments)
 
 
-def test_runs_on_different_revisions_of_a_game_are_pointed_out():
+def test_runs_on_different_revisions_of_a_game_are_ranked_apart():
     runs = [job(name, 10, seed=seed) for seed, name in enumerate("abc")]
-    assert not says(compare(runs), "revision")
-    runs[1].result.revisions = runs[2].result.revisions = {"wordle": 2}
-    assert says(compare(runs), "revisions of wordle (none recorded for a; 2 for b and 1 more)")
-    assert not says(compare(runs[1:]), "revision")
+    runs[1].result.revisions = {"wordle": 1}
+    assert ids(compare(runs)) == [["a", "b", "c"]]
+
+    runs[2].result.revisions = {"wordle": 2}
+    running = Entry("d", spec(seed=3), "running", so_far=[scorecard(5).summary])
+    found = compare([*runs, running])
+    assert (ids(found), found.best) == ([["a", "b"], ["c", "d"]], None)
+    assert [words.rpartition(", on ")[2] for words in found.conditions] == [
+        "revision 1 of wordle",
+        "revision 2 of wordle",
+    ]
+    assert says(found, "differ in the revision of wordle")
+    assert [(pair.other, pair.job) for pair in found.pairs if pair.difference] == [("a", "b")]

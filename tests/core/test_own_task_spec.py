@@ -81,7 +81,7 @@ def test_runs_are_compared_by_their_rows_and_not_by_their_paths(tmp_path):
         run, spec = RunFolder(tmp_path / name), JobSpec(dataset=ROWS | {"file": str(rows)})
         run.write_job(StoredJob(id=name, spec=spec))
         Inputs(run.inputs).gather(spec)
-        return conditions_of(read_entry(name, run).spec, scorecard(1).summary).settings
+        return conditions_of(read_entry(name, run), scorecard(1).summary).settings
 
     first = conditions("first", "a.csv", "q,a\n1,2\n")
     assert differing([first, conditions("moved", "b.csv", "q,a\n1,2\n")]) == []

@@ -20,6 +20,9 @@ Split = Literal["train", "eval", "test"]
 Outcome = Literal["win", "loss", "draw", "forfeit"]
 Checked = Literal["unchecked", "played", "verified"]
 
+FIRST_REVISION = 1
+"""What a run played if it recorded none: its game as it was before any correction."""
+
 CALLER_HEADER = "Scrimmage-Caller"
 """Any name. The env shares its time equally between names."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from scrimmage.remote.game_check import Games
+from scrimmage.schema.env import FIRST_REVISION
 from scrimmage_trainer.clients.retries import Warn
 from scrimmage_trainer.storage.run_state import RunState
 
@@ -12,10 +13,8 @@ def note_revisions(state: RunState, games: Games, played: Collection[str], warn:
     changed = [
         name
         for name, game in games.items()
-        # A state from before revisions were recorded played the game as it was before corrections.
         if name in played
-        and state.revisions.get(name) != game.revision
-        and (name in state.revisions or game.corrections)
+        and state.revisions.get(name, FIRST_REVISION) != (game.revision or FIRST_REVISION)
     ]
     state.revisions = {n: game.revision for n, game in games.items() if game.revision is not None}
     if not changed:

@@ -1,5 +1,6 @@
 """What a comparison needs to know of a job, and how that is read from its run folder."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -9,6 +10,7 @@ from scrimmage.runs.inputs import Inputs
 from scrimmage.runs.scorecards import SCORECARDS, SCORECARDS_FILE, Measures
 from scrimmage.schema.api import FINAL_STATUSES
 from scrimmage.schema.comparison import State
+from scrimmage.schema.env import FIRST_REVISION
 from scrimmage.schema.events import Evaluated, Finished, Started
 from scrimmage.schema.results import EvaluationResult, Result
 from scrimmage.spec import JobSpec
@@ -31,6 +33,8 @@ class Entry:
     """`evaluation`, seed by seed. Only a job that has succeeded leaves this."""
     seeded: bool = True
     """Whether those seeds decided the puzzles."""
+    revisions: Mapping[str, int] = field(default_factory=dict)
+    """Those of its games that another of the compared jobs played in another revision."""
 
     @property
     def trains(self) -> bool:
@@ -61,6 +65,24 @@ def delivered_evaluation(result: Result) -> EvaluationResult | None:
 def small_enough_to_pair(entries: Iterable[Entry]) -> bool:
     episodes = (entry.spec.evaluation.episodes for entry in entries if entry.trains)
     return sum(episodes) <= MAX_PAIRED_EPISODES
+
+
+def with_revisions(entries: Sequence[Entry]) -> list[Entry]:
+    """A job that has no result yet is taken to play the newest."""
+    played: dict[str, dict[str, int]] = defaultdict(dict)
+    for entry in entries:
+        if entry.trains and entry.result:
+            for game in entry.spec.game.by_name:
+                played[game][entry.id] = entry.result.revisions.get(game, FIRST_REVISION)
+
+    def of(entry: Entry) -> dict[str, int]:
+        return {
+            game: played[game].get(entry.id, max(played[game].values()))
+            for game in entry.spec.game.by_name
+            if len(set(played[game].values())) > 1
+        }
+
+    return [replace(entry, revisions=of(entry)) for entry in entries]
 
 
 def with_seeds(entry: Entry, run: RunFolder) -> Entry:

@@ -40,7 +40,7 @@ def why_not_paired(job: Entry, other: Entry, entries: Sequence[Entry]) -> str | 
     for entry in (job, other):
         if not (evaluation := entry.evaluation):
             return f"{entry.id} has no figure on the eval split."
-        conditions.append(conditions_of(entry.spec, evaluation).settings)
+        conditions.append(conditions_of(entry, evaluation).settings)
     if names := differing(conditions):
         return f"Their evaluations differ in {', '.join(names)}."
     for entry in (job, other):
@@ -66,7 +66,6 @@ def notes(comparison: Comparison, entries: Sequence[Entry], unlike: list[str]) -
         )
     if unlike == ["evaluation.temperature"] and "sampling.temperature" in comparison.settings:
         yield "To sweep over sampling.temperature, give every job one evaluation.temperature."
-    yield from _on_revisions(entries)
     if any(map(_lost_a_seed, ranked)):
         yield "A row's figures leave out its failed and cancelled seeds, which may flatter it."
     if not all(job.evaluation.held_out for g in ranked for job in g.jobs if job.evaluation):
@@ -81,26 +80,6 @@ def notes(comparison: Comparison, entries: Sequence[Entry], unlike: list[str]) -
     elif not unfinished and sum(not g.difference for g in ranked) > len(comparison.conditions):
         yield NO_SEEDS
     yield from _on_intervals(comparison, ranked)
-
-
-def _on_revisions(entries: Sequence[Entry]) -> Iterator[str]:
-    by_game: dict[str, dict[int | None, list[str]]] = {}
-    for entry in entries:
-        if entry.result and entry.trains:
-            for game in entry.spec.game.by_name:
-                revision = entry.result.revisions.get(game)
-                by_game.setdefault(game, {}).setdefault(revision, []).append(entry.id)
-    for game, jobs in by_game.items():
-        if len(jobs) > 1:
-            played = "; ".join(
-                f"{'none recorded' if revision is None else revision} for {first}"
-                + f" and {len(more)} more" * bool(more)
-                for revision, (first, *more) in jobs.items()
-            )
-            yield (
-                f"The runs had different revisions of {game} ({played}), so a difference may come "
-                "from a change in its rules or rewards."
-            )
 
 
 def _lost_a_seed(group: Group) -> bool:

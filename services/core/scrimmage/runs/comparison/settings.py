@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
+from scrimmage.runs.comparison.entries import Entry
 from scrimmage.schema.results import EvaluationResult
 from scrimmage.spec import JobSpec
 from scrimmage.spec.games import BASE
@@ -45,8 +46,9 @@ def differing(all_settings: Sequence[Settings]) -> list[str]:
     ]
 
 
-def conditions_of(spec: JobSpec, evaluation: EvaluationResult) -> Conditions:
+def conditions_of(entry: Entry, evaluation: EvaluationResult) -> Conditions:
     """A job's own model, prompt and limits are what is being tested, so they aren't among these."""
+    spec = entry.spec
     opponent, episodes = evaluation.opponent, spec.evaluation.episodes
     settings: Settings = {
         "game": to_jsonable_python(spec.game),
@@ -68,6 +70,9 @@ def conditions_of(spec: JobSpec, evaluation: EvaluationResult) -> Conditions:
         settings |= {"model": spec.model, **dict(_flat(sampling, "sampling."))}
         against += f" ({spec.model})"
     words = f"{episodes} games of {games}{against} at temperature {evaluation.temperature:g}"
+    for game, revision in entry.revisions.items():
+        settings[f"the revision of {game}"] = revision
+        words += f", on revision {revision} of {game}"
     return Conditions(settings, words)
 
 

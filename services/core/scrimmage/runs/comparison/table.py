@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean, stdev
+from typing import TypeVar
 
-from scrimmage.runs.comparison.entries import Entry
+from scrimmage.runs.comparison.entries import Entry, with_revisions
 from scrimmage.runs.comparison.notes import notes, why_not_counted, why_not_paired
 from scrimmage.runs.comparison.settings import (
     Settings,
@@ -30,6 +31,8 @@ from scrimmage.schema.comparison import (
 )
 from scrimmage.schema.results import EvaluationResult
 
+T = TypeVar("T")
+
 
 @dataclass
 class _Row:
@@ -39,21 +42,18 @@ class _Row:
 
 def compare(entries: Sequence[Entry], by: Measure = "win_rate") -> Comparison:
     """Where all else is equal, the order of `entries` decides."""
-    entries = list({entry.id: entry for entry in entries}.values())
+    entries = with_revisions([*{entry.id: entry for entry in entries}.values()])
     settings = {entry.id: settings_of(entry.spec) for entry in entries if entry.trains}
     names = varied([entry.spec for entry in entries if entry.trains])
     own = {job: {name: found.get(name) for name in names} for job, found in settings.items()}
+    keys = {entry.id: (own[entry.id], entry.revisions) for entry in entries if entry.trains}
     rows = [
-        _row(its, [entry for entry in entries if own.get(entry.id) == its])
-        for its in _distinct(list(own.values()))
+        _row(key[0], [entry for entry in entries if keys.get(entry.id) == key])
+        for key in _distinct(list(keys.values()))
     ]
     rows += [_row({}, [entry]) for entry in entries if not entry.trains]
 
-    scored = [
-        (row, conditions_of(row.counted[0][0].spec, row.counted[0][1]))
-        for row in rows
-        if row.counted
-    ]
+    scored = [(row, conditions_of(*row.counted[0])) for row in rows if row.counted]
     kinds = _distinct([conditions.settings for _, conditions in scored])
     ranked, words = [], []
     for place, kind in enumerate(kinds):
@@ -76,8 +76,8 @@ def compare(entries: Sequence[Entry], by: Measure = "win_rate") -> Comparison:
     return comparison
 
 
-def _distinct(all_settings: list[Settings]) -> list[Settings]:
-    return [found for place, found in enumerate(all_settings) if found not in all_settings[:place]]
+def _distinct(values: list[T]) -> list[T]:
+    return [found for place, found in enumerate(values) if found not in values[:place]]
 
 
 def _row(settings: Settings, entries: list[Entry]) -> _Row:
