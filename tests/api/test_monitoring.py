@@ -65,7 +65,8 @@ def test_every_dashboard_query_returns_data_for_a_running_job(tiny_model, tmp_pa
             wait_for(lambda: "Server is ready" in (tmp_path / "prometheus.log").read_text())
             wait_for(lambda: has_data("scrimmage_queue_wait_seconds_count"))
             training = {"steps": 100_000, "learning_rate": 1e-6, "loss": {"kl": 0.01}}
-            job = service.client.submit(tiny_job(tiny_model, training=training))
+            stages = [{"options": {"secret": None}, "until": {"steps": 1}}]
+            job = service.client.submit(tiny_job(tiny_model, training=training, curriculum=stages))
             service.wait_until(job.id, lambda job: job.step >= 2)
 
             alerted_on = re.findall(r"scrimmage_\w+", (FILES / "alerts.yaml").read_text())

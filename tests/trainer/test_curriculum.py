@@ -141,15 +141,15 @@ def test_a_job_that_goes_on_keeps_its_stage_if_it_keeps_its_stages(changes, expe
 
 
 @pytest.mark.parametrize(
-    ("before", "corrections", "changed"),
-    [({"g": 2}, ["a"], False), ({"g": 1}, [], True), ({}, [], False), ({}, ["a"], True)],
+    ("before", "now", "changed"),
+    [({"g": 2}, 2, False), ({"g": 1}, 2, True), ({}, 1, False), ({}, 2, True)],
 )
-def test_scores_under_other_rules_are_earned_again(before, corrections, changed):
+def test_scores_under_other_rules_are_earned_again(before, now, changed):
     cards = [card("base", 0), card("train", 0), card("train", 2, 1), card("train", 4)]
     state = RunState(step=5, scorecards=cards, revisions=before)
-    warnings, game = [], GameInfo(id="g", revision=2, corrections=corrections)
+    warnings, game = [], GameInfo(id="g", revision=now)
     note_revisions(state, {"g": game}, ["g"], lambda code, _: warnings.append(code))
-    assert state.revisions == {"g": 2}
+    assert state.revisions == {"g": now}
     again = (["game_revised"], 0, [("base", 0), ("train", 2)]) if changed else ([], 4, [])
     assert (warnings, len(state.scorecards), state.pending_evaluations) == again
 
@@ -188,6 +188,16 @@ async def test_puzzles_that_are_always_won_or_lost_come_up_less_but_still_do(mak
     await queue.close()
     assert played[2] == 50
     assert all(0 < played[kind] < 20 for kind in (0, 1, 3))
+
+
+async def test_a_textarena_puzzle_is_known_by_its_secret_before_it_is_played(make_runner):
+    runner = make_runner(game="Wordle-v0", warm_start={"episodes": 0})
+    named = set()
+    for seed in range(20):
+        solved = await runner.play("train", seed, Script("solver"))
+        named.add((solved.turns[-1].move, await runner.puzzle(seed, Matchup("Wordle-v0"))))
+    secrets, puzzles = map(set, zip(*named, strict=True))
+    assert 1 < len(secrets) == len(puzzles) == len(named) < 20
 
 
 def test_a_streak_ends_at_once_and_memory_is_bounded(monkeypatch):
@@ -254,7 +264,8 @@ def test_a_curriculum_survives_a_restart_and_goes_on(tmp_path, tiny_model, env_u
     for game in transcripts_of(run, "rollout"):
         assert f"my {3 + game.curriculum_stage}-letter" in game.turns[0].observation
     assert all("my 5-letter" in game.turns[0].observation for game in transcripts_of(run, "final"))
-    assert "curriculum_unfinished" in {event.code for event in events_of(run, "warning")}
+    warnings = {event.code: event.message for event in events_of(run, "warning")}
+    assert "stage 2 of 3" in warnings["curriculum_unfinished"]
     # A fixed secret could be any split's.
     assert not any(evaluation.held_out for evaluation in run.read_result().evaluations)
 

@@ -1,7 +1,9 @@
 """A dataset as a game of one move, from a single episode to a whole job."""
 
 import json
-from contextlib import AsyncExitStack
+from collections import Counter
+from contextlib import AsyncExitStack, nullcontext
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,9 +19,11 @@ from scrimmage.storage import locate
 from scrimmage_trainer.clients.dataset import MAX_OFF_SCALE, DatasetEnv
 from scrimmage_trainer.errors import UnscoredError
 from scrimmage_trainer.job.carry_over import carry_over
+from scrimmage_trainer.job.feedback import record_hardness
 from scrimmage_trainer.rollout.env_routes import RoutedEnv
 from scrimmage_trainer.rollout.env_setup import ConnectedEnv
 from scrimmage_trainer.rollout.evaluate import evaluate
+from scrimmage_trainer.rollout.groups import GroupQueue, Plan
 from scrimmage_trainer.rollout.players import Script
 from scrimmage_trainer.storage.run_state import RunState
 from tests.support import SCRIMMAGE, tiny_job
@@ -59,6 +63,36 @@ async def test_a_chat_reaches_the_model_as_messages_and_only_its_answer_is_imita
     prompt = tokenizer.apply_chat_template(asked, tokenize=False, add_generation_prompt=True)
     assert tokenizer.decode(turn.context) == prompt
     assert tokenizer.decode(turn.reply.ids) == f"{answer['content']}<|im_end|>"
+
+
+async def test_adaptive_sampling_passes_over_rows_that_are_always_right(runner_of):
+    training = {"puzzle_sampling": "adaptive", "num_generations": 2, "groups_per_step": 4}
+    runner = await runner_of(training=training | {"steps": 40, "max_staleness": 0})
+
+    def asked(observation):
+        return int(observation.strip(".").split()[-1])
+
+    def model_policy(_, __, draws, *___):
+        async def policy(prompt, position):
+            number = asked(position.observation)
+            slips = number % 2 and draws[1]
+            return await says(runner, "no" if slips else str(number + 1))(prompt, position)
+
+        return policy
+
+    runner.model_policy, runner.sampler = model_policy, SimpleNamespace(holding=nullcontext)
+    state, played = RunState(), Counter()
+    queue = GroupQueue(runner, 0, 0, 0, print, Plan(puzzle_streaks=state.puzzle_streaks))
+    for step in range(40):
+        await queue.use("now", step)
+        groups = await queue.next_step()
+        record_hardness(runner.spec, state, groups)
+        played.update(asked(group.trajectories[0].turns[0].observation) for group in groups)
+    await queue.close()
+    easy, hard = ([played[row] for row in played if row % 2 == odd] for odd in (0, 1))
+    assert len(state.puzzle_streaks) == len(easy) > 0
+    assert max(easy) < min(hard)
+    assert len(played) == runner.games["dataset"].puzzles["train"]
 
 
 async def test_a_pass_is_a_win_and_the_parts_are_signals(runner_of):

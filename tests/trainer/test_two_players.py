@@ -5,9 +5,11 @@ from scrimmage_trainer.job.warm_start import scripted_games
 from scrimmage_trainer.rollout.evaluate import evaluate
 from scrimmage_trainer.rollout.groups import GroupQueue
 from scrimmage_trainer.rollout.players import Matchup, Model, Script
+from scrimmage_trainer.rollout.pool import draw_member
 from scrimmage_trainer.rollout.rewards import reward_parts
 from tests.support import tiny_job, wait_for
 from tests.tiny_model import tiny_tokenizer
+from tests.trainer.checkpoints import latest_checkpoint
 from tests.trainer.helpers import events_of, says
 from tests.trainer.in_process import new_run, run_job, transcripts_of
 
@@ -88,11 +90,13 @@ async def test_a_group_shares_its_seat_and_opponent(make_runner, tiny_model, opp
         assert {model for route, model in asked if route == affinity} == {"now", rival}
 
 
-def test_a_pool_stays_on_the_sampler_and_survives_a_resume(tmp_path, tiny_model, env_url, sampler):
+def test_a_pool_stays_on_the_sampler_and_survives_a_resume(
+    tmp_path, tiny_model, env_url, sampler, monkeypatch
+):
     job = tiny_job(
         tiny_model,
         game=GAME,
-        opponent={"name": "pool", "pool_size": 2, "pool_every": 2},
+        opponent={"name": "pool", "pool_size": 2, "pool_every": 2, "draw": "hardness"},
         warm_start={"episodes": 96},
         training={"steps": 5, "max_staleness": 0, "checkpoint_every": 100},
         evaluation={"every": 100, "episodes": 4, "script": "perfect", "base": False},
@@ -116,7 +120,16 @@ def test_a_pool_stays_on_the_sampler_and_survives_a_resume(tmp_path, tiny_model,
     assert {path.name for path in checkpoint.glob("adapter-*")} == {
         f"adapter-{step}" for step in (0, 2, 3)
     }
+    saved, drawn_by = latest_checkpoint(run).state.pool_points, []
+
+    def watched(members, points, rng):
+        drawn_by.append(dict(points))
+        return draw_member(members, points, rng)
+
+    monkeypatch.setattr("scrimmage_trainer.rollout.groups.draw_member", watched)
     assert run_job(run, env_url, sampler, stop_at_3) == 0
+    assert saved
+    assert drawn_by[0] == saved != drawn_by[-1]
 
     assert published[3] >= {0, 2, 3}
     assert published[5] - {3} == {2, 4, 5}

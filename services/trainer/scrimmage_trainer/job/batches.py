@@ -59,7 +59,7 @@ class Batches:
             # The groups in play are dropped, so that a step and its figures are of one stage.
             self._background.run(self.queue.close())
             self._curriculum.advance(found)
-            logger.info("Stage %d begins", self._state.curriculum.stage)
+            logger.info("Stage %d begins", self._state.curriculum.stage + 1)
             self.open_stage()
         patience = self._spec.evaluation.patience
         if patience and self._state.evaluations_without_gain >= patience:

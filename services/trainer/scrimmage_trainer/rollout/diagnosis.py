@@ -46,8 +46,8 @@ class Played(NamedTuple):
     def held(self) -> bool:
         """A seat won or drew throughout. A tie on that is no fault: there may be nothing better."""
         return any(
-            all(episode.won or episode.outcome == "draw" for episode in peers.trajectories)
-            for peers in self.compared
+            all(e.outcome in ("win", "draw") and not e.opponent_forfeited for e in p.trajectories)
+            for p in self.compared
         )
 
 
@@ -126,9 +126,9 @@ def diagnose_curriculum(spec: JobSpec, last_reached: int) -> Iterator[Diagnosis]
     if last_reached < len(spec.curriculum):
         yield Diagnosis(
             "curriculum_unfinished",
-            f"The job ended in stage {last_reached} of its curriculum, so it never trained on the "
-            f"game that it is tested on. Raise training.steps, or end that stage sooner with "
-            f"curriculum.{last_reached}.until.",
+            f"The job ended in stage {last_reached + 1} of {len(spec.curriculum) + 1}, so it never "
+            "trained on the game that it is tested on. Raise training.steps, or end that stage "
+            f"sooner with curriculum.{last_reached}.until.",
         )
 
 
