@@ -607,7 +607,7 @@ def test_stages_roles_stop_reasons_and_the_revision_are_shown(page, service):
     measures = {"by_role": {"Doctor": role}, "stop_reasons": {"turn_limit": 1}}
     service.write(job_id, *(step(n + 1, stage=n // 10, **measures) for n in range(30)))
     service.write(job_id, Evaluated(evaluation=evaluation(30, "final")))
-    seat = {"seat": 2, "role": "Doctor", "opponent": "self", "episode": 0}
+    seat = {"seat": 2, "role": "Doctor", "opponent": "self", "episode": 0, "advantage": 0.5}
     keep(service, job_id, "rollout", 1, stop_reason="turn_limit", **seat)
     keep(service, job_id, "rollout", 2, stop_reason="game_over", **seat)
     result = RESULT.model_copy(update={"revisions": {"wordle": 3}})
@@ -624,5 +624,5 @@ def test_stages_roles_stop_reasons_and_the_revision_are_shown(page, service):
     follow(page, "Games")
     page.get_by_role("combobox", name="Stop reason").select_option("Turn limit")
     expect(page.locator(".episode")).to_have_count(1)
-    page.locator(".episode", has_text="episode 1, player 2 (Doctor)").click()
+    page.locator(".episode", has_text="episode 1, player 2 (Doctor) · advantage +0.5").click()
     expect(page.locator("dialog .facts")).to_contain_text("Stop reason: Turn limit")

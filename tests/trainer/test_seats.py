@@ -9,14 +9,22 @@ from safetensors.torch import load_file
 
 from scrimmage.remote.adapters import ADAPTER_WEIGHTS
 from scrimmage.runs.weights import resolve
+from scrimmage.schema.env import GameInfo, Position
 from scrimmage.schema.events import Totals
+from scrimmage_env import Game, Reply
+from scrimmage_env.runtime.match import Match
+from scrimmage_trainer.episode import Player, play_seats
 from scrimmage_trainer.job.feedback import samples
 from scrimmage_trainer.job.step_metrics import counts, step_event, step_transcripts
 from scrimmage_trainer.learner import Learner
+from scrimmage_trainer.rollout.diagnosis import Played
 from scrimmage_trainer.rollout.early_stop import NothingLeftToLearnError
 from scrimmage_trainer.rollout.evaluate import evaluate
 from scrimmage_trainer.rollout.groups import GroupQueue
 from scrimmage_trainer.rollout.players import Matchup, Model, Script
+from scrimmage_trainer.rollout.pool import record_points
+from scrimmage_trainer.rollout.rewards import reward_parts
+from scrimmage_trainer.rollout.scores import Scored, scorecard
 from scrimmage_trainer.samples import Update
 from tests.support import tiny_job
 from tests.tiny_model import tiny_tokenizer
@@ -79,8 +87,10 @@ async def test_each_seat_is_compared_with_itself_and_a_tied_one_is_left_out(make
     assert (event.win_rate, event.stop_reasons) == (pytest.approx(1 / 3), {"game_over": 1})
     rates = {role: part.win_rate for role, part in event.by_role.items()}
     assert rates == {"seat 0": 0.75, "seat 1": 0.25, "seat 2": 0}
-    kept = [(game.episode, game.seat) for game in step_transcripts(runner.spec, 1, groups)]
-    assert kept == [(episode, seat) for episode in range(4) for seat in range(3)]
+    kept = {(g.episode, g.seat): g.advantage for g in step_transcripts(runner.spec, 1, groups)}
+    assert list(kept) == [(episode, seat) for episode in range(4) for seat in range(3)]
+    by_seat = [kept[episode, seat] for seat in range(3) for episode in range(4)]
+    assert by_seat == pytest.approx(expected + [0] * 4)
 
 
 async def test_seats_that_differ_only_from_each_other_are_a_tie(make_runner):
@@ -96,6 +106,44 @@ async def test_a_win_that_a_forfeit_gave_is_no_win(make_runner):
     given = ("win", False, "opponent_forfeit")
     assert endings(sides) == [given, ("forfeit", False, "invalid_moves"), given]
     assert not sides[2].turns
+
+
+class Round(Game):
+    """The env ends a user's game for three at a forfeit, with a draw for the rest."""
+
+    players, retries = 3, 0
+
+    def start(self, options, split, seed):
+        return Reply("Go on.")
+
+    def step(self, move):
+        return Reply("Go on.", invalid=move == "no", player=1)
+
+
+class RoundSession(Match):
+    async def start(self):
+        return Position(**self.position)
+
+    async def move(self, action):
+        self.play(action)
+        return await self.start()
+
+
+async def test_a_draw_that_a_forfeit_gave_is_no_draw(make_runner):
+    runner = make_runner(game=THREE)
+    seated = {at: Player(says(runner, "no" if at else "yes"), runner.chat) for at in range(3)}
+    side = (await play_seats(RoundSession(Round(), Round.Options(), "train", 0), seated))[0]
+    assert (side.outcome, side.stop_reason) == ("draw", "opponent_forfeit")
+
+    # A job whose groups all tied so would stop as if it had converged.
+    assert not Played([side, side], [0, 0]).held
+    paid = reward_parts(side, {"draw": 1, "opponent_forfeit": 1})
+    assert paid == {"draw": 0, "opponent_forfeit": 1}
+    scored, games = {0: Scored.of(side, THREE, "base", {})}, {THREE: GameInfo(id=THREE)}
+    summary = scorecard(runner.spec, games, "final", 0, scored).summary
+    assert (summary.draw_rate, summary.opponent_forfeit_rate) == (0, 1)
+    record_points(points := {0: 1.0}, 0, [side])
+    assert points == {0: 1.0}
 
 
 @pytest.mark.parametrize("game", [THREE, "tic-tac-toe"])
@@ -162,6 +210,15 @@ async def test_one_player_going_out_leaves_the_others_a_real_game(make_runner, r
     out = sides.pop(villager)
     assert (out.outcome, out.stop_reason, out.role) == ("forfeit", reason, "Villager")
     assert set(endings(sides)) == {("win", True, "game_over"), ("loss", False, "game_over")}
+
+
+async def test_a_forfeit_that_settles_the_game_only_later_leaves_a_real_win(make_runner):
+    """The manual warns of this. The Doctor dies at dawn with the victim, leaving two on two."""
+    runner = make_runner(game=MAFIA)
+    doctor = next(side.seat for side in await play_mafia(runner) if side.role == "Doctor")
+    sides = await play_mafia(runner, {doctor: "invalid_moves"})
+    winners = [(side.role, len(side.turns)) for side in sides if side.won]
+    assert winners == [("Mafia", 1)] * 2
 
 
 async def test_an_opponent_fills_the_other_seats_and_the_learners_goes_round(make_runner):

@@ -73,7 +73,7 @@ class Trajectory:
     score: float
     puzzle: str | None = None
     opponent_forfeited: bool = False
-    """Whether this seat won, but only by another's forfeit."""
+    """Whether this seat won, or among three or more drew, but only by another's forfeit."""
     stop_reason: EpisodeStopReason = "game_over"
     seat: int = 0
     role: str | None = None
@@ -238,9 +238,11 @@ def _sides(
     outcomes: dict[int, Outcome] = {
         at: "forfeit" if at in stopped else seat.outcome or "forfeit" for at, seat in seats.items()
     }
+    given = ("win", "draw") if len(seats) > 2 else ("win",)
     # A player who went out earlier takes nothing from a win over those who stayed.
-    by_forfeit = (mover is not None and outcomes[mover] == "forfeit") or (
-        set(outcomes.values()) == {"win", "forfeit"}
+    by_forfeit = not last.truncated and (
+        (mover is not None and outcomes[mover] == "forfeit")
+        or any(set(outcomes.values()) == {outcome, "forfeit"} for outcome in given)
     )
     reason: EpisodeStopReason = "move_limit" if last.truncated else "game_over"
     reason = "opponent_forfeit" if by_forfeit else reason
@@ -252,7 +254,7 @@ def _sides(
             last.observation if last.player == at else "",
             outcome,
             seats[at].score,
-            opponent_forfeited=by_forfeit and outcome == "win",
+            opponent_forfeited=by_forfeit and outcome in given,
             stop_reason="invalid_moves" if outcome == "forfeit" else reason,
         )
         return replace(played, puzzle=last.puzzle, seat=at, role=seats[at].role)

@@ -155,6 +155,8 @@ class Transcript(Stored):
     """Where every seat is trained: which of the group's episodes this is one seat of."""
     curriculum_stage: int | None = Field(default=None, exclude_if=lambda stage: stage is None)
     """For a rollout of a job with a curriculum, from 0."""
+    advantage: float | None = Field(default=None, exclude_if=lambda advantage: advantage is None)
+    """For a rollout: what it was trained with. It is 0 for a seat whose rewards tied."""
 
 
 class Input(Stored):

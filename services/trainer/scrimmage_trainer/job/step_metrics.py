@@ -7,6 +7,7 @@ from scrimmage.schema.events import GameStep, Step, Totals
 from scrimmage.schema.results import Transcript
 from scrimmage.spec import JobSpec
 from scrimmage_trainer.errors import UnscoredError
+from scrimmage_trainer.job.feedback import samples
 from scrimmage_trainer.rollout.baselines import Peers
 from scrimmage_trainer.rollout.groups import Group
 from scrimmage_trainer.rollout.rewards import reward_parts
@@ -104,9 +105,10 @@ def step_transcripts(spec: JobSpec, step: int, groups: list[Group]) -> list[Tran
     """Those of the first group that was trained on."""
     group = next(group for group in groups if group.has_signal)
     several = len(group.trajectories) > len(group.episodes)
+    advantages = {id(sample.trajectory): sample.advantage for sample in samples(spec, step, groups)}
     return [
-        transcribe(
-            spec, side, "rollout", step, "train", group.seed, group.matchup, n if several else None
+        transcribe(spec, side, "rollout", step, "train", group.seed, group.matchup).model_copy(
+            update={"episode": n if several else None, "advantage": advantages.get(id(side), 0.0)}
         )
         for n, episode in enumerate(group.episodes)
         for side in episode

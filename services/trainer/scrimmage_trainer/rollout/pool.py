@@ -20,6 +20,7 @@ def draw_member(members: Sequence[int], points: Mapping[int, float], rng: Random
 
 def record_points(points: dict[int, float], member: int, group: Sequence[Trajectory]) -> None:
     """A moving average. A member that forfeits is no hard one, so here that counts as a win."""
-    earned = fmean({"win": 1.0, "draw": EVEN}.get(episode.outcome, 0.0) for episode in group)
+    outcomes = ("win" if episode.opponent_forfeited else episode.outcome for episode in group)
+    earned = fmean({"win": 1.0, "draw": EVEN}.get(outcome, 0.0) for outcome in outcomes)
     before = points.get(member, EVEN)
     points[member] = before + NEW_GROUPS_SHARE * (earned - before)

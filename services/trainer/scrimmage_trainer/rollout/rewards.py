@@ -33,12 +33,10 @@ def reward(trajectory: Trajectory, weights: Mapping[str, float]) -> float:
 
 
 def _measure(trajectory: Trajectory, name: str) -> float:
-    if name == "win":
-        return float(trajectory.won)
     if name == "opponent_forfeit":
         return float(trajectory.opponent_forfeited)
     if name in OUTCOME_REWARDS:
-        return float(trajectory.outcome == name)
+        return float(trajectory.outcome == name and not trajectory.opponent_forfeited)
     if name == "score":
         return trajectory.score
     if name == "invalid":

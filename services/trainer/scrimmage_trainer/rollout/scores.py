@@ -100,6 +100,6 @@ def _summary(
         reward_error=stdev(rewards) / sqrt(len(rewards)) if len(rewards) > 1 else None,
         opponent=", ".join(opponents) or None,
         opponent_forfeit_rate=fmean(episode.opponent_forfeited for episode in episodes),
-        draw_rate=fmean(episode.outcome == "draw" for episode in episodes),
+        draw_rate=fmean(e.outcome == "draw" and not e.opponent_forfeited for e in episodes),
         stop_reasons=stop_shares(episode.stop_reason for episode in episodes),
     )

@@ -18,7 +18,6 @@ def transcribe(
     split: Split,
     seed: int,
     matchup: Matchup,
-    episode: int | None = None,
 ) -> Transcript:
     turns = [
         TurnText(
@@ -50,6 +49,5 @@ def transcribe(
         opponent_forfeited=trajectory.opponent_forfeited,
         stop_reason=trajectory.stop_reason,
         role=trajectory.role,
-        episode=episode,
         curriculum_stage=matchup.stage if spec.curriculum else None,
     )

@@ -1,4 +1,4 @@
-// The episodes of one step and stage. A whole group is shown with GRPO's advantages.
+// The episodes of one step and stage. Those that were trained on show their advantages.
 
 import { h } from "../lib/dom.js";
 import { plural, signed } from "../lib/format.js";
@@ -8,7 +8,6 @@ import { seating } from "./episode.js";
 
 export function batch(job, episodes) {
   const [first] = episodes;
-  // Each seat then has a baseline of its own role, which a mean over the group isn't.
   const hasEverySeat = first.episode != null;
   const isGroup =
     first.stage === "rollout" &&
@@ -17,8 +16,9 @@ export function batch(job, episodes) {
   const average = (values) => values.reduce((sum, each) => sum + each) / values.length;
   const mean = average(episodes.map((each) => each.reward));
   const spread = Math.sqrt(average(episodes.map((each) => (each.reward - mean) ** 2)));
+  // An older transcript records none, so it is worked out from the whole group.
   const advantage = (episode) =>
-    isGroup && spread > 1e-9 ? (episode.reward - mean) / spread : null;
+    episode.advantage ?? (isGroup && spread > 1e-9 ? (episode.reward - mean) / spread : null);
   const about = isGroup
     ? `A group of ${episodes.length} on ${first.game}, seed ${first.seed}${seating(first)} · mean reward ${signed(mean)}`
     : hasEverySeat

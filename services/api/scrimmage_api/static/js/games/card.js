@@ -32,13 +32,11 @@ export const badge = (job, episode) =>
 export const transcript = (job, episode) =>
   isDataset(job, episode.game) ? gradedChat(episode) : conversation(episode);
 
-/** `advantage` is given where the episode's whole group is known. */
 export function episodeCard(job, episode, advantage) {
-  const place =
-    episode.episode == null
-      ? `${job.spec.game.mixture ? episode.game : ""} seed ${episode.seed}`
-      : `episode ${episode.episode + 1}, ${seatName(episode)}`;
-  const note = advantage == null ? place : `advantage ${signed(advantage)}`;
+  const seed = `${job.spec.game.mixture ? episode.game : ""} seed ${episode.seed}`;
+  const seat = episode.episode != null && `episode ${episode.episode + 1}, ${seatName(episode)}`;
+  const trained = advantage != null && `advantage ${signed(advantage)}`;
+  const note = [seat, trained].filter(Boolean).join(" · ") || seed;
   const limit = episode.stop_reason?.endsWith("_limit") && STOP_REASONS[episode.stop_reason];
   const reward = signed(episode.reward);
   const content = isDataset(job, episode.game)
@@ -66,10 +64,11 @@ export function openEpisode(job, episode, advantage) {
           { href: jobLink(job, "before-after") + queryString({ split, game, seed }) },
           "This seed before and after",
         );
+  const mean = episode.episode == null ? "its group's mean" : "its seat's mean in the group";
   const push =
     advantage > 0
-      ? "above its group's mean, so training makes these moves more likely"
-      : "no higher than its group's mean, so training doesn't favour these moves";
+      ? `above ${mean}, so training makes these moves more likely`
+      : `no higher than ${mean}, so training doesn't favour these moves`;
   dialog(
     "wide",
     stageTitle(episode),
