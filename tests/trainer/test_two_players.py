@@ -60,6 +60,15 @@ async def test_two_scripts_each_play_their_own_seat(make_runner):
     assert sum(game.won for game in games) > 25  # against itself it could only draw
 
 
+@pytest.mark.parametrize(("beside", "imitated"), [(GAME, 2), ("countdown", 4)])
+async def test_a_script_that_named_another_games_player_leaves_textarena_out(
+    make_runner, beside, imitated
+):
+    warm_start = {"episodes": 4, "script": "random"}
+    runner = make_runner(game=[beside, "Nim-v0"], warm_start=warm_start)
+    assert len(await scripted_games(runner)) == imitated
+
+
 @pytest.mark.parametrize("opponent", ["self", "base", "pool", "perfect"])
 async def test_a_group_shares_its_seat_and_opponent(make_runner, tiny_model, opponent):
     runner = make_runner(game=GAME, opponent=opponent, training={"groups_per_step": 4})

@@ -65,11 +65,14 @@ async def demonstrations(runner: RolloutRunner, attempt: Attempt) -> list[Trajec
 
 
 async def scripted_games(runner: RolloutRunner) -> list[Trajectory]:
-    spec = runner.spec
+    spec, wanted = runner.spec, runner.spec.warm_start.script
+    # Mixtures written when TextArena's games had no scripts must go on leaving those games out.
+    is_taken = any(game.default_script and wanted in game.scripts for game in runner.games.values())
 
     async def play(task: Task) -> Trajectory | GameError:
-        game, wanted = runner.game(task.game, stage=0), spec.warm_start.script
-        if not (name := wanted if wanted in game.scripts else game.default_script):
+        game = runner.game(task.game, stage=0)
+        name = wanted if wanted in game.scripts else game.default_script
+        if not name or (is_taken and not game.default_script):
             return GameError(f"{task.game} has no scripted player")
         teacher = Script(name, imitated=True)
         matchup = runner.matchup(task, Script(game.default_script or name), stage=0)
