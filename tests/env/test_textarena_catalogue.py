@@ -7,6 +7,7 @@ import sys
 from math import sqrt
 
 import pytest
+import pytest_asyncio
 
 from scrimmage_env.conformance import pages, playouts, survey
 from scrimmage_env.conformance.playouts import LAZY, mean_score, play_out
@@ -105,13 +106,14 @@ def test_the_command_prints_what_each_policy_earns(monkeypatch, capsys):
     assert "silence: score 0.000, 2 to 3 moves: 4 forfeit" in printed
 
 
-@pytest.fixture(scope="module")
-def replicas():
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def replicas():
     with two_replicas() as replicas:
         yield replicas
 
 
 @pytest.mark.slow
+@pytest.mark.asyncio(loop_scope="module")
 @pytest.mark.parametrize("game", GAMES)
 async def test_a_game_conforms_and_each_of_its_ids_plays_to_the_end(game, replicas):
     for entry in ids_of(game):
@@ -148,7 +150,7 @@ def test_naming_many_moves_is_naming_the_last(game):
     while not plain.done and len(plain.history) < 60:
         *others, last = (plain.scripted() for _ in range(4))
         alone = plain.play(last)
-        among = greedy.play(" ".join([*others, last]) if alone.played else last)
+        among = greedy.play(" ".join([*others, last]) if "[" in last else last)
         # What a player says is passed on, and so may differ.
         differing = {"observation"} if entry.chat else set()
         assert among.model_dump(exclude=differing) == alone.model_dump(exclude=differing)

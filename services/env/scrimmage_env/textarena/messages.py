@@ -31,10 +31,12 @@ def read_move(
         return text, last_bracketed(text)
     spans = bracket_spans(text)
     moves = [span for span in spans if is_move(text[span][1:-1])]
+    if not spans:
+        return text, None
     talk = text.translate(PARENTHESES)
-    if not (candidates := moves if chat else moves or spans):
-        return talk if chat else text, None
-    last = candidates[-1]
+    if chat and not moves:
+        return talk, None
+    last = (moves or spans)[-1]
     move = f"[{text[last][1:-1].strip()}]"
     return f"{talk[: last.start]}{move}{talk[last.stop :]}" if chat else move, move
 
