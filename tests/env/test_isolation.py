@@ -32,7 +32,7 @@ def test_plug_ins_are_listed_and_broken_ones_say_why(env):
     assert not games["not-installed"]["available"]
     assert "no_such_module" in games["not-installed"]["reason"]
     assert "subclass" in games["not-a-game"]["reason"]
-    assert games["wordle"]["scripts"] == ["consistent", "random"]
+    assert games["wordle"]["scripts"] == ["consistent", "random", "probing"]
     assert error_code(*env.play(episode("not-installed"))) == "game_unavailable"
 
 
