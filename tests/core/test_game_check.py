@@ -44,6 +44,38 @@ def test_a_doubtful_game_is_warned_of_once(facts, warned):
     assert all(warned[warning.code] in warning.message for warning in warnings)
 
 
+STAGES = [{"options": {"size": size}, "until": {"steps": 5}} for size in (1, 2)]
+HARDNESS = {"name": "pool", "draw": "hardness"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "codes"),
+    [
+        ({"curriculum": STAGES, "training": {"steps": 10}}, ["long_curriculum"]),
+        ({"curriculum": STAGES, "training": {"steps": 11}}, []),
+        ({"opponent": HARDNESS, "training": {"steps": 10}}, ["small_pool"]),
+        ({"opponent": HARDNESS, "training": {"steps": 11}}, []),
+        ({"opponent": HARDNESS | {"pool_size": 1}}, ["small_pool"]),
+        ({"opponent": HARDNESS, "curriculum": STAGES, "training": {"steps": 0}}, []),
+    ],
+)
+def test_a_job_too_short_for_its_settings_is_warned(fields, codes):
+    assert [warning.code for warning in game_warnings(job(**fields), {"table": TABLE})] == codes
+
+
+@pytest.mark.parametrize("facts", [{}, {"players": 2}, {"stateful": True}, {"seeded": False}])
+def test_adaptive_sampling_is_warned_of_where_it_does_not_apply(facts):
+    spec = job(training={"puzzle_sampling": "adaptive"})
+    warnings = game_warnings(spec, {"table": GameInfo(id="table", **facts)})
+    assert [warning.code for warning in warnings] == ["uniform_puzzles"] * len(facts)
+
+
+def test_a_count_of_players_at_the_top_is_pointed_to_the_game():
+    message = refusal(JobSpec.parse, {"game": "table", "players": 3})["players"]
+    assert message.startswith("Should be a list.")
+    assert "game.players" in message
+
+
 def test_a_script_that_is_no_default_is_used_only_when_named():
     assert evaluation_opponent(job(), TABLE) == "base"
     assert evaluation_opponent(job(), GameInfo(id="duel", scripts=["a", "b"])) == "a"

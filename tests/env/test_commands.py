@@ -53,10 +53,22 @@ def test_two_people_take_turns_and_their_text_stays_text(run):
     assert "Player 1: draw" in shown
 
 
+def test_a_script_fills_the_other_seats_unseen(run):
+    typed = "".join(f"[{cell}]\n" for cell in range(25))
+    shown = run("play", "ThreePlayerTicTacToe-v0", "--opponent", "random", typed=typed)
+    assert shown.count("Player 0> ") > 1
+    assert "Player 1> " not in shown
+    assert "You are Player 1" not in shown
+    assert "Player 2: " in shown
+
+
 def test_games_are_listed_and_described(run):
-    assert "guess-the-number" in run("games")
-    assert "Debate-v0" not in run("games")
-    assert "paid" in run("games", "--all")
+    short, whole = run("games"), run("games", "--all")
+    assert "guess-the-number" in short
+    assert "Debate-v0" not in short
+    assert "paid" in whole
+    assert ("2048-v0-3x3" in short, "2048-v0-3x3" in whole) == (False, True)
+    assert short.endswith(games.LEGEND + "\n")
     assert "2 to 6" in run("games", "countdown")
     assert json.loads(run("games", "--json"))["data"][0]["id"] == "wordle"
 
@@ -68,6 +80,8 @@ def test_games_are_listed_and_described(run):
         (["play", "wordle", "--set", "guesses=0"], "options.guesses"),
         (["play", "wordle", "--set", "guesses"], "KEY=VALUE"),
         (["play", "wordle", "--split", "dev"], "train, eval or test"),
+        (["play", "countdown", "--opponent", "solver"], "for one player"),
+        (["play", "tic-tac-toe", "--opponent", "randm"], "Did you mean 'random'?"),
         (["play", "wordle"], "input ended"),
     ],
 )

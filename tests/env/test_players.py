@@ -97,6 +97,32 @@ def test_what_a_forfeit_gives_the_others(game, players, expected):
     assert outcomes(ended(game, ["go", "?", "?"], players=players)) == expected
 
 
+@pytest.mark.parametrize(("given", "score"), [({}, 1), ({"score": 0}, 0), ({"score": 0.5}, 0.5)])
+def test_a_winning_seat_scores_1_unless_it_gives_a_score(given, score):
+    class Quick(Circle):
+        def step(self, move):
+            return Reply("Over.", seats=[Seat(outcome="win", **given), Seat(outcome="loss")])
+
+    end = ended(Quick, ["stop"], players=2)
+    assert [end["score"], *(seat["score"] for seat in end["seats"])] == [score, score, 0]
+
+
+@pytest.mark.parametrize(("given", "player"), [({}, 1), ({"player": 0}, 0)])
+def test_an_invalid_move_keeps_the_turn_unless_the_game_passes_it(given, player):
+    class Terse(Circle):
+        def step(self, move):
+            return super().step(move) if move == "go" else Reply("No.", invalid=True, **given)
+
+    assert ended(Terse, ["go", "?"])["player"] == player
+    assert Reply("No.", invalid=True).player == 0
+
+
+def test_a_fault_of_small_tables_is_not_claimed_of_large_ones():
+    game = load_game("MarketEntryGame-v0")
+    told = [describe("MarketEntryGame-v0", game.Options(players=n)) for n in (2, 3, 4, 6)]
+    assert [bool(info.unsound) for info in told] == [True, True, False, False]
+
+
 def test_nobody_forfeits_for_anothers_invalid_move():
     assert not ended(Circle, ["fumble"] * 4)["done"]
     assert outcomes(ended(Circle, ["fumble"] * 5))[0] == "forfeit"

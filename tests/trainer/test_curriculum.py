@@ -190,6 +190,14 @@ async def test_puzzles_that_are_always_won_or_lost_come_up_less_but_still_do(mak
     assert all(0 < played[kind] < 20 for kind in (0, 1, 3))
 
 
+async def test_the_trainer_leaves_unsaid_what_submission_said_of_adaptive_sampling(make_runner):
+    training = {"puzzle_sampling": "adaptive", "num_generations": 2}
+    runner, warned = make_runner(game="tic-tac-toe", training=training), []
+    queue = GroupQueue(runner, 0, 0, 0, lambda code, _: warned.append(code), Plan())
+    assert await queue._puzzle(0, Matchup("tic-tac-toe")) is None
+    assert warned == []
+
+
 async def test_a_textarena_puzzle_is_known_by_its_secret_before_it_is_played(make_runner):
     runner = make_runner(game="Wordle-v0", warm_start={"episodes": 0})
     named = set()

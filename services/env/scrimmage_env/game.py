@@ -22,6 +22,13 @@ class GameOptions(BaseModel):
     )
 
 
+class _LeftOut(int):
+    """It reads as 0, but can be told from a 0 that a game gave."""
+
+
+NO_PLAYER_GIVEN = _LeftOut()
+
+
 @dataclass(slots=True)
 class Reply:
     """A game's answer to a move. Giving an `outcome` ends the episode."""
@@ -34,8 +41,8 @@ class Reply:
     invalid: bool = False
     signals: dict[str, float] = field(default_factory=dict)
     """Measures of this move. A declared signal that is left out is 0."""
-    player: int = 0
-    """Who moves next."""
+    player: int = NO_PLAYER_GIVEN
+    """Who moves next. Left out, it is seat 0, or after an invalid move the same player."""
     seats: list[Seat] | None = None
     """A game for several ends by giving a seat for each, in place of `outcome` and `score`."""
     played: str | None = None

@@ -21,16 +21,20 @@ CHECKS = {
     "played": "played to its end many times, with legal random moves",
     "verified": "played to its end many times, and verified against an independent judge",
 }
-LEGEND = (
-    "Random is the mean score of random play. A * marks a game with corrections.\n"
-    "For those, and for why a game is unsound, run: scrimmage games ID\n"
-)
+LEGEND = """
+played     Played to its end many times, with legal random moves.
+verified   Played, and its outcomes agree with an independent judge.
+unchecked  Not played to its end with legal moves.
+unsound    Its rewards can't be trusted.
+*          Faults of the original game are corrected.
+Random     The mean score of random play.
+For a game's faults, corrections and options, run: scrimmage games ID"""
 
 
 def games(
     game: Annotated[str | None, typer.Argument(help="Show this game's checks and options.")] = None,
     show_all: Annotated[
-        bool, typer.Option("--all", help="Include unavailable games, with the reason.")
+        bool, typer.Option("--all", help="Include variants, and unavailable games.")
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print all that the env says.")] = False,
     env_url: EnvUrl = None,
@@ -71,15 +75,17 @@ def connect_to_env(env_url: str | None) -> Iterator["httpx.Client"]:
 
 
 def _show_list(listed: list["GameInfo"], show_all: bool) -> None:
-    shown = [game for game in listed if game.available or show_all]
+    available = [game for game in listed if game.available]
+    prefixes = tuple(f"{game.id}-" for game in available if game.checked)
+    main = [game for game in available if not (game.checked and game.id.startswith(prefixes))]
+    shown = listed if show_all else main
     # Two tables, as the longest ids would leave five columns no room.
     if checked := [game for game in shown if game.available and game.checked]:
         figures = [
             (game.id, _counts(game), _verdict(game), _random_score(game), game.description)
             for game in checked
         ]
-        _show_table(("Game", "Players", "Checked", "Random", "About"), figures)
-        typer.echo(LEGEND)
+        _show_table(("Game", "Players", "Checked", "Random", "About"), figures, wrap=show_all)
     if others := [game for game in shown if game not in checked]:
         rows = [
             (game.id, _counts(game), game.description)
@@ -87,9 +93,12 @@ def _show_list(listed: list["GameInfo"], show_all: bool) -> None:
             else (game.id, "", f"Unavailable. {game.reason}")
             for game in others
         ]
-        _show_table(("Game", "Players", "About"), rows)
-    if hidden := len(listed) - len(shown):
-        typer.echo(f"{hidden} more are unavailable. Add --all to see why.")
+        _show_table(("Game", "Players", "About"), rows, wrap=show_all)
+    if len(shown) < len(listed):
+        variants, unavailable = len(available) - len(main), len(listed) - len(available)
+        typer.echo(f"\nAdd --all for {variants} variants, and {unavailable} unavailable games.")
+    if checked:
+        typer.echo(LEGEND)
 
 
 def _show_game(game: "GameInfo") -> None:
@@ -148,7 +157,7 @@ def _range(option: dict[str, Any]) -> str:
     return ", ".join(map(str, option.get("enum", [])))
 
 
-def _show_table(headings: tuple[str, ...], rows: list[Any]) -> None:
+def _show_table(headings: tuple[str, ...], rows: list[Any], wrap: bool = True) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -157,5 +166,5 @@ def _show_table(headings: tuple[str, ...], rows: list[Any]) -> None:
     table = Table(*headings, box=box.SIMPLE_HEAD, padding=0, show_edge=False)
     table.columns[0].no_wrap = True
     for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
+        table.add_row(*(Text(printable(cell), no_wrap=not wrap) for cell in row))
     Console().print(table)

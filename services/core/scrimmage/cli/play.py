@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from scrimmage.schema.results import Transcript
     from scrimmage.spec import JobSpec, WeightedGame
 
+NO_OTHER_SEAT = "This game is for one player. Leave out --opponent."
+
 
 def play(
     game: Annotated[
@@ -49,7 +51,7 @@ def play(
     ] = None,
     opponent: Annotated[
         str | None,
-        typer.Option(help="With --job, who has the other seats: base, a script, or weights."),
+        typer.Option(help="Who has the other seats: a script, or with --job, base or weights."),
     ] = None,
     base_model: BaseModelOption = None,
     env_url: EnvUrl = None,
@@ -75,26 +77,30 @@ def play(
         )
         typer.echo("Loading the model...", err=True)
         _show_episode(play_trained(job, fixture, base_model, env_url))
-    elif temperature is not None or opponent or base_model:
-        raise ScrimmageError("--temperature, --opponent and --base-model need --job.")
+    elif temperature is not None or base_model:
+        raise ScrimmageError("--temperature and --base-model need --job.")
     elif game:
         from scrimmage.local.try_game import find_game
         from scrimmage.schema.env import Episode
         from scrimmage.spec import JobSpec
 
         if isinstance(found := find_game(game, name, options), JobSpec):
+            if opponent:
+                raise ScrimmageError(NO_OTHER_SEAT)
             _answer_row(found, cast("Split", split), seed, script)
         else:
             episode = Episode(
                 game=found.id, options=found.options, split=split, seed=seed, script=script
             )
-            _play(found, episode, env_url)
+            _play(found, episode, opponent, env_url)
     else:
         raise ScrimmageError("Name a game, as in `scrimmage play wordle`, or a model with --job.")
     typer.echo(f"To play it again, add --seed {seed}")
 
 
-def _play(game: "WeightedGame", episode: "Episode", env_url: str | None) -> None:
+def _play(
+    game: "WeightedGame", episode: "Episode", opponent: str | None, env_url: str | None
+) -> None:
     from scrimmage.local.try_game import serving
     from scrimmage.schema.env import Seat
 
@@ -106,6 +112,8 @@ def _play(game: "WeightedGame", episode: "Episode", env_url: str | None) -> None
         _show_tools(env, episode)
         printed.seek(0, os.SEEK_END)  # past what the game printed while it was being checked
         while True:
+            if opponent:
+                _play_other_seats(env, episode, opponent)
             position = _position(env, episode)
             typer.secho(printable(printed.read()), nl=False, err=True, dim=True)
             _show_messages(position.messages or [])
@@ -121,6 +129,17 @@ def _play(game: "WeightedGame", episode: "Episode", env_url: str | None) -> None
             else "Result"
         )
         typer.secho(f"{printable(who)}: {result.outcome}, score {result.score:.2f}", bold=True)
+
+
+def _play_other_seats(env: "httpx.Client", episode: "Episode", script: str) -> None:
+    """Until it is seat 0's turn. Nothing is shown, as the others may have secrets."""
+    while True:
+        position = _position(env, episode.model_copy(update={"script": script}))
+        if not position.seats:
+            raise ScrimmageError(NO_OTHER_SEAT)
+        if position.player == 0 or position.scripted_move is None:
+            return
+        episode.actions.append(position.scripted_move)
 
 
 def _answer_row(spec: "JobSpec", split: "Split", seed: int, script: str | None) -> None:

@@ -100,7 +100,9 @@ def local_run(
             running("trainer", command, work_folder(attempt.log), compute_environment())
         )
         events = _watch(AttemptFolder(attempt.workdir, attempt.number), trainer, helpers)
-        yield chain(game_warnings(spec, games), events)
+        # The trainer warns of the job's own games, as it does on the service.
+        shared = {name: game for name, game in games.items() if not spec.game.by_name[name].file}
+        yield chain(game_warnings(spec, shared), events)
 
 
 def _check_placement(

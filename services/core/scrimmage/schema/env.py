@@ -59,6 +59,7 @@ class Moves(Wire):
 class Seat(Wire):
     outcome: Outcome | None = None
     score: float = 0.0
+    """If a game leaves it out, the env makes it 1 on a win."""
     role: str | None = Field(default=None, exclude_if=lambda role: role is None)
     """The part that the game dealt this player. It may be secret, so it is given only once done."""
 
@@ -194,6 +195,11 @@ class GameInfo(Wire):
         if "default_script" not in self.model_fields_set:
             self.default_script = next(iter(self.scripts), None)
         return self
+
+    @property
+    def is_puzzle(self) -> bool:
+        """Whether a seed alone decides how hard an episode is, and opening it has no effects."""
+        return self.players == 1 and self.seeded and not self.stateful
 
 
 class GameList(Wire):

@@ -42,6 +42,7 @@ BUILT_IN_REWARDS = (
 
 # For values that other libraries would take.
 HINTS = {
+    "players": "It names who an `eval` job scores. How many play a game is set by game.players.",
     "training.lora": "`lora: null` trains every weight.",
     "training.loss.kl": "0 turns it off.",
     "training.loss.type": "Of TRL's other losses, bnpo is nearest to dapo, and sapo to cispo.",
@@ -239,6 +240,8 @@ def describe_error(error: Mapping[str, Any]) -> Problem:
         message = f"Required.{advice if path[:1] == ['game'] else ''}"
     elif error["type"] in ("model_type", "model_attributes_type"):
         message = "Should be a mapping of keys to values."
+    elif error["type"] == "tuple_type":
+        message = "Should be a list."
     elif error["type"] == "string_pattern_mismatch":
         message = "Should be one line of printable text."
     field = ".".join(path)

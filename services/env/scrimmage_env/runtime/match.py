@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from scrimmage.errors import suggest
 from scrimmage.schema.env import Outcome, Seat, Split, ToolCall
 from scrimmage_env.errors import EpisodeError
-from scrimmage_env.game import Game, GameOptions, Reply, seats_after_forfeit
+from scrimmage_env.game import NO_PLAYER_GIVEN, Game, GameOptions, Reply, seats_after_forfeit
 from scrimmage_env.limits import MAX_MOVES
 from scrimmage_env.moves import without_thinking
 from scrimmage_env.splits import stable_hash
@@ -53,7 +53,7 @@ class Match:
         try:
             return self._use_tools(action)
         except BadCall as error:
-            return Reply(str(error), invalid=True, player=self.position["player"])
+            return Reply(str(error), invalid=True)
 
     def record(self, reply: Any) -> None:
         mover = self.position["player"]
@@ -62,6 +62,8 @@ class Match:
             reply = Reply(
                 reply if isinstance(reply, str) else to_json(reply).decode(), player=mover
             )
+        if reply.invalid and reply.player is NO_PLAYER_GIVEN:
+            reply = replace(reply, player=mover)
         self._moves += 1
         self._invalid_in_a_row = [*self._invalid_in_a_row, mover] if reply.invalid else []
         if reply.outcome is None and reply.seats is None:
@@ -124,8 +126,8 @@ class Match:
             proper = len(ended) == self.players and all(seat.outcome for seat in ended)
             rule = f"it must end with {self.players} seats, each with an outcome"
             _require(proper or not (outcome or reply.seats), rule, reply)
-            seats = [s.model_dump() | {"score": _credit(s.outcome, s.score)} for s in ended]
-            outcome, score = ended[0].outcome, ended[0].score
+            seats = [s.model_dump() | {"score": _seat_credit(s)} for s in ended]
+            outcome, score = ended[0].outcome, seats[0]["score"]
         _require(outcome is None or outcome in OUTCOMES, OUTCOME_RULE, outcome)
         if score is None:
             score = 1.0 if outcome == "win" else self._score
@@ -151,6 +153,11 @@ class Match:
         _require(given.keys() <= signals.keys(), "signals must be declared", given)
         _require(all(map(isfinite, signals.values())), "signals must be finite", given)
         return signals
+
+
+def _seat_credit(seat: Seat) -> float:
+    is_full = seat.outcome == "win" and "score" not in seat.model_fields_set
+    return _credit(seat.outcome, 1.0 if is_full else seat.score)
 
 
 def _credit(outcome: Outcome | None, score: float) -> float:

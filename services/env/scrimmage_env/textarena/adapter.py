@@ -36,7 +36,9 @@ class ArenaGame(Game):
         info, entry = super().describe(game_id, options), cls.entry
         info.default_script = None  # jobs that name no opponent or teacher get none of these
         info.revision, info.checked = entry.revision, entry.checked(info.players)
-        info.corrections, info.unsound = entry.corrections, entry.unsound
+        info.corrections = entry.corrections
+        if entry.sound_from is None or info.players < entry.sound_from:
+            info.unsound = entry.unsound
         if played := entry.random_play.get(info.players):
             info.random_score, info.random_win_rate = played.score, played.win_rate
             info.longest = played.longest

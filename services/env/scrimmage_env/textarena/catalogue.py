@@ -11,7 +11,8 @@ from scrimmage_env import nltk_data
 
 CATALOGUE_FILE = Path(__file__).with_name("catalogue.json")
 NEEDS_NEWER_PYTHON = (
-    "Its source needs Python 3.12 or newer. Run the env on that, as its image does."
+    "Its source needs Python 3.12 or newer, which the env's image has. In a clone, remove .venv "
+    "and run: make setup PYTHON=python3.12"
 )
 
 
@@ -40,6 +41,7 @@ class Entry(BaseModel):
     revision: int = 1
     corrections: list[str] = []
     unsound: str | None = None
+    sound_from: int | None = None
     verified: str | None = None
     random_play: dict[int, RandomPlay] = {}
     """By the number of players, for each at which every random game reached its end."""

@@ -49,6 +49,7 @@ def inspect_id(game_id: str) -> Entry:
         revision=max(rules.revision, 2 if limited else 1),
         corrections=[*rules.corrections, *([TURN_LIMIT] if limited else [])],
         unsound=rules.unsound_ids.get(game_id, rules.unsound),
+        sound_from=rules.sound_from,
         verified=rules.verified,
         reason="It calls a paid LLM API."
         if "OpenRouter" in source

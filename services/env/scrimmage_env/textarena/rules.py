@@ -25,6 +25,8 @@ class Rules:
     """Why the game's rewards still can't be trusted. A job on it is warned."""
     unsound_ids: Mapping[str, str] = field(default_factory=dict)
     """The same by id, where only some of the game's ids are unsound."""
+    sound_from: int | None = None
+    """The fewest players with whom `unsound` no longer holds."""
     verified: str | None = None
     """The independent library or solver that tests hold its outcomes to."""
     players: Sequence[int] = ()

@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import islice
 from random import Random
 
+from scrimmage.remote.game_warnings import uniform_puzzles
 from scrimmage.spec.games import POOL, SELF, Task, task_schedule
 from scrimmage_trainer.clients.retries import Warn
 from scrimmage_trainer.episode import Trajectory
@@ -200,15 +201,12 @@ class GroupQueue:
         game = self._runner.game(matchup.game, matchup.stage)
         if self._training.puzzle_sampling == "uniform":
             return None
-        # Opening a stateful game has effects, and against others a loss is not the puzzle's doing.
-        is_puzzle = game.players == 1 and game.seeded and not game.stateful
-        if is_puzzle and (digest := await self._runner.puzzle(seed, matchup)):
+        if game.is_puzzle and (digest := await self._runner.puzzle(seed, matchup)):
             return f"{matchup.game} {digest}"
-        self._warn(
-            "uniform_puzzles",
-            f"training.puzzle_sampling has no effect on {matchup.game}. It needs a game for one "
-            "player that says at its opening which puzzle a seed is.",
-        )
+        # Any other game was warned of when the job was submitted.
+        if game.is_puzzle or self._runner.spec.game.by_name[matchup.game].file:
+            warning = uniform_puzzles(matchup.game)
+            self._warn(warning.code, warning.message)
         return None
 
     async def _play(

@@ -34,4 +34,5 @@ RULES = Rules(
         "The prompt's examples, which are for four players, are left out for other counts.",
     ),
     unsound="With fewer than four players, always entering the market can't be beaten.",
+    sound_from=4,
 )
