@@ -47,5 +47,5 @@ class GameState(Message):
     done: bool
     outcome: Outcome | None
     """The person's, or in a game for one the model's."""
-    roles: list[str | None] = []
+    roles: list[str | None] = Field(default=[])
     """Each seat's, once a game that deals roles is over."""
