@@ -78,8 +78,10 @@ def test_reading_has_limits_on_time_and_memory(tmp_path, monkeypatch):
 
     (wide := tmp_path / "wide.jsonl").write_text(json.dumps({"n": [[]] * 900_000}))
     monkeypatch.setattr(file_reader, "MEMORY_BYTES", 1)
+    # No template, as Python's parser reports one that is too deep as a lack of memory too.
+    spec = JobSpec.parse({"game": "wordle"})
     with pytest.raises(JobError, match="GiB of memory"):
-        check(wide, 600)
+        in_child(file_reader.check_rows, spec, {file_reader.CHATS: wide}, 600)
 
 
 def test_a_resumed_job_inherits_files_that_were_deleted(service):
