@@ -109,7 +109,7 @@ def test_the_secret_is_hidden_until_the_end():
     for count in range(6):
         now = wordle(*WRONG[:count], secret="quilt", script="random")
         assert "quilt" not in now.model_dump_json().lower()
-        assert count == 0 or now.puzzle is None
+        assert now.puzzle is None
     assert wordle(*WRONG, secret="quilt").puzzle == wordle("[quilt]", secret="quilt").puzzle
 
 
