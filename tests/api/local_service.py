@@ -20,7 +20,7 @@ MODULES = {
     "scrimmage_api": "api",
     "scrimmage_api.worker": "worker",
     "scrimmage_api.beat": "beat",
-    "scrimmage_api.launchers.trainer_wrapper": "wrapper",
+    "scrimmage.process.trainer_wrapper": "wrapper",
     "scrimmage_env": "env",
     "scrimmage_vllm": "sampler",
     "scrimmage_trainer": "trainer",
@@ -103,7 +103,7 @@ def local_service(model, data_dir, *flags, variables=None, **settings):
     """`variables` go into its environment as they are."""
     require_tool("redis-server")
     port, mark = free_port(), uuid.uuid4().hex
-    settings = {"retry_backoff_seconds": 0.1, "gpus": 0} | settings
+    settings = {"retry_backoff_seconds": 0.1, "gpus": 0, "standby_trainer": False} | settings
     environment = {
         f"SCRIMMAGE_{name.upper()}": json.dumps(value) for name, value in settings.items()
     }

@@ -203,6 +203,8 @@ class Settings(BaseSettings):
 
     launcher: Literal["process", "kubernetes"] = "process"
     """How trainers start: as processes beside the one worker, or as Kubernetes Jobs."""
+    standby_trainer: bool = False
+    """Whether the process launcher starts a trainer early, so that a job waits for no imports."""
     reconcile_seconds: Seconds = 2
     """How often each active job is compared with its trainer and its run folder."""
     max_retries: int = Field(default=5, ge=0)

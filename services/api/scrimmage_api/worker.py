@@ -16,6 +16,7 @@ from scrimmage_api.jobs.index import connect
 from scrimmage_api.jobs.reconciler import Reconciler
 from scrimmage_api.jobs.store import Store
 from scrimmage_api.launchers import create_launcher
+from scrimmage_api.launchers.process import ProcessLauncher
 from scrimmage_api.settings import Settings, load_settings
 from scrimmage_api.tasks import create_celery, register_tasks
 
@@ -31,7 +32,10 @@ def main() -> None:
     redis = connect(settings)
     store = Store(redis, settings)
     _wait_for_storage(settings, store)
-    reconciler = Reconciler(settings, store, create_launcher(settings))
+    launcher = create_launcher(settings)
+    if settings.standby_trainer and isinstance(launcher, ProcessLauncher):
+        launcher.keep_standby()
+    reconciler = Reconciler(settings, store, launcher)
     register_tasks(app, reconciler, Janitor(settings, redis, store).tidy)
     if alive_file:
         app.steps["consumer"].add(_touching(alive_file))

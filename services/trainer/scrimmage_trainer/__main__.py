@@ -9,6 +9,7 @@ from functools import partial
 
 from scrimmage.errors import ScrimmageError
 from scrimmage.process.children import exit_with_parent, module_command
+from scrimmage.process.servers import STANDBY_FLAG
 from scrimmage.run_folder import AttemptFolder, RunFolder
 from scrimmage.schema.events import Finished
 from scrimmage.schema.openenv import OPENENV_SERVERS
@@ -30,6 +31,7 @@ from scrimmage_trainer.job.launch.follower import serve_rank_0
 from scrimmage_trainer.job.launch.followers import Followers
 from scrimmage_trainer.job.launch.placement import Address, Placement
 from scrimmage_trainer.job.launch.rank import Rank
+from scrimmage_trainer.job.launch.standby import stand_by
 from scrimmage_trainer.job.main import run_attempt
 from scrimmage_trainer.storage.attempt import Attempt
 
@@ -37,11 +39,13 @@ logger = logging.getLogger("scrimmage_trainer")
 
 
 def main() -> int:
-    args = _parse_arguments()
     rank = Rank.take_from_environment()
     exit_with_parent()
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if sys.argv[1:] == [STANDBY_FLAG]:
+        sys.argv[1:] = stand_by()
+    args = _parse_arguments()
     if rank and rank.number:
         serve_rank_0(rank)
 

@@ -3,20 +3,23 @@
 All that is known of one is in `.process` in its attempt's working folder. Its
 wrapper and the trainer share a lock on that file, so the kernel tells us whether they are alive,
 and a process id is trusted only while it can't have been given to anyone else.
+
+A standby is a wrapper whose trainer is doing its imports, or has done them, and has no job yet. It
+ends with the worker.
 """
 
 import fcntl
 import os
 import signal
-import subprocess
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from scrimmage.process.children import module_command
-from scrimmage.process.servers import compute_environment
+from scrimmage.process.handover import Handover, Recipient
+from scrimmage.process.servers import STANDBY_FLAG, compute_environment
 from scrimmage.run_folder import RunFolder
 from scrimmage.storage import LocalPath, work_folder
 from scrimmage_api.launchers.protocol import AttemptState, Launch
@@ -25,9 +28,23 @@ from scrimmage_api.settings import Settings
 SERVICE_SECRETS = {"SCRIMMAGE_API_KEY", "SCRIMMAGE_API_KEYS", "SCRIMMAGE_REDIS_URL"}
 
 
+class Standby(NamedTuple):
+    wrapper: Recipient
+    environment: dict[str, str]
+    """Libraries read it as they are imported, so it suits only a job that would get the same."""
+
+
 class ProcessLauncher:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._standby: Standby | None = None
+        self._keeps_standby = False
+        self._lock = threading.Lock()
+
+    def keep_standby(self) -> None:
+        """From now on. The next is started when a trainer ends, so that it slows no job's start."""
+        self._keeps_standby = True
+        self._prepare_standby(gpus=(0,) if self._settings.gpus else ())
 
     def launch(self, launch: Launch) -> None:
         log = work_folder(RunFolder(launch.run_dir).attempt(launch.attempt).log)
@@ -36,22 +53,48 @@ class ProcessLauncher:
             if not _try_lock(file, fcntl.LOCK_EX) or os.fstat(file.fileno()).st_size:
                 return
             file.write(b"launched\n")
-            grace = self._settings.stop_grace_seconds
-            command = module_command(
-                "scrimmage_api.launchers.trainer_wrapper", file.fileno(), grace
-            )
             with log.open("ab") as output:
-                wrapper = subprocess.Popen(
-                    [*command, *launch.command()],
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=subprocess.STDOUT,
-                    env=_environment(launch.gpus),
-                    pass_fds=[file.fileno()],
-                    start_new_session=True,
-                )
-            file.write(f"group {wrapper.pid}\n".encode())
-        threading.Thread(target=wrapper.wait, daemon=True).start()
+                job = Handover(launch.command(), output.fileno(), file.fileno())
+                environment = _environment(launch.gpus)
+                # An evaluation job needs little of what a standby has imported.
+                wrapper = self._take_standby(environment) if launch.model else None
+                if wrapper is None or not wrapper.send(job):
+                    wrapper = self._start_wrapper(environment, output=output.fileno())
+                    wrapper.send(job)
+            file.write(f"group {wrapper.process.pid}\n".encode())
+        threading.Thread(target=self._await_end, args=(wrapper, launch), daemon=True).start()
+
+    def _start_wrapper(
+        self, environment: dict[str, str], *standby: str, output: int | None = None
+    ) -> Recipient:
+        grace = self._settings.stop_grace_seconds
+        command = module_command("scrimmage.process.trainer_wrapper", grace, *standby)
+        return Recipient.start(command, environment, output, new_session=True)
+
+    def _await_end(self, wrapper: Recipient, launch: Launch) -> None:
+        wrapper.process.wait()
+        if self._keeps_standby and launch.model:
+            self._prepare_standby(launch.gpus)
+
+    def _prepare_standby(self, gpus: tuple[int, ...]) -> None:
+        """For these GPUs, as the next job is likely to get those that have just become free."""
+        environment = _environment(gpus)
+        with self._lock:
+            if standby := self._standby:
+                if standby.environment == environment and standby.wrapper.process.poll() is None:
+                    return
+                self._standby = None
+                standby.wrapper.channel.close()
+                threading.Thread(target=standby.wrapper.process.wait, daemon=True).start()
+            command = module_command("scrimmage_trainer", STANDBY_FLAG)
+            self._standby = Standby(self._start_wrapper(environment, *command), environment)
+
+    def _take_standby(self, environment: dict[str, str]) -> Recipient | None:
+        with self._lock:
+            if (standby := self._standby) is None or standby.environment != environment:
+                return None
+            self._standby = None
+            return standby.wrapper
 
     def inspect(self, job_id: str, attempt: int) -> AttemptState:
         alive, notes = _read(self._process_file(job_id, attempt))

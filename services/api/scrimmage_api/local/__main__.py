@@ -13,6 +13,7 @@ from redis import RedisError
 from scrimmage.errors import ScrimmageError
 from scrimmage.process.foreground import interrupt_on_signals, sole_use
 from scrimmage.process.gpu import NO_VLLM, lacks_vllm
+from scrimmage.process.trainer_wrapper import TETHER_VARIABLE
 from scrimmage.storage import StoreError, check_storage, locate, work_folder
 from scrimmage_api.entry import run
 from scrimmage_api.jobs.index import answers, connect
@@ -20,7 +21,6 @@ from scrimmage_api.jobs.locks import Busy
 from scrimmage_api.jobs.reconciler import Reconciler
 from scrimmage_api.jobs.store import Store
 from scrimmage_api.launchers.process import ProcessLauncher
-from scrimmage_api.launchers.trainer_wrapper import TETHER_VARIABLE
 from scrimmage_api.local.stack import Stack, plan_stack
 
 MODEL_LOAD_SECONDS = 3600

@@ -66,6 +66,7 @@ def plan_stack(
     os.environ.setdefault(SAMPLER_KEY_VARIABLE, secrets.token_hex(24))
     os.environ.setdefault("SCRIMMAGE_GPUS", str(gpus))
     os.environ.setdefault("SCRIMMAGE_RECONCILE_SECONDS", "1")
+    os.environ.setdefault("SCRIMMAGE_STANDBY_TRAINER", "true")
     os.environ.update(
         SCRIMMAGE_REDIS_URL=f"redis://:{password}@127.0.0.1:{redis_port}/0",
         SCRIMMAGE_DATA_DIR=str(data_dir),

@@ -12,6 +12,9 @@ from scrimmage.process.cpu import BORROW_VARIABLE, allowed_cores
 from scrimmage.spec.training import SAMPLERS_GPU_SHARE
 from scrimmage.storage import Location
 
+STANDBY_FLAG = "--standby"
+"""As a trainer's only argument, has it do its imports and wait to be handed the others."""
+
 
 @dataclass(frozen=True)
 class Server:

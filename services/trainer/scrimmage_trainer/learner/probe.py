@@ -51,7 +51,8 @@ def choose_forward(model: Any, tokenizer: Any, processes: Processes, autocast: b
             packed.install()
             found = _together(packed, near, far, shift)
         # The backward pass has kernels of its own, which may fail where the forward ones don't.
-        packed(packed.rows([far], 0)[0], 1.0).logprobs.sum().backward()
+        (row,) = packed.rows([far], 0)
+        packed(row, 1.0).logprobs.sum().backward()
         gaps = [(ours - plain).abs().mean() for ours, plain in zip(found, expected, strict=True)]
         gap = float(torch.stack(gaps).max())
         logger.info("Packed log-probabilities are %.1e from plain transformers'", gap)
