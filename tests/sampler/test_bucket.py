@@ -183,7 +183,7 @@ async def test_a_frozen_sampler_is_an_outage_and_a_busy_one_is_not(
     monkeypatch.setattr(watchdog, "PROBE_SECONDS", 0.05)
     warnings = asyncio.Queue()
     client = SamplerClient(session, server.url, lambda *warning: warnings.put_nowait(warning))
-    with mock.patch.object(client, "_request", wraps=client._request) as requests:
+    with mock.patch.object(client, "_open", wraps=client._open) as requests:
         whole = await client.complete(PROMPT, params(tiny_model, max_tokens=400), 0)
     assert requests.call_count == 1
 

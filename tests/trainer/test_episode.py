@@ -145,4 +145,4 @@ async def test_a_service_that_stays_down_is_never_a_loss(
 
 def test_an_aborted_request_is_retried_rather_than_played():
     with pytest.raises(TransientError):
-        _read_reply({"finish_reason": "abort", "token_ids": [5]}, 0)
+        _read_reply({"finish_reason": "abort", "token_ids": [5]})

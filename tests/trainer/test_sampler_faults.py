@@ -1,6 +1,7 @@
 """Faults that a real sampler can't be made to show on cue. tests/sampler has the others."""
 
 import asyncio
+import json
 
 import aiohttp
 import pytest
@@ -11,6 +12,7 @@ from scrimmage_trainer.clients import sampler
 from scrimmage_trainer.clients.sampler import SamplerClient, SamplingParams
 
 CHOICE = {"token_ids": [7], "finish_reason": "stop", "logprobs": {"token_logprobs": [0]}}
+NO_LOGPROBS = {"logprobs": [0], "top_ids": [], "top_logprobs": []}
 NEVER = 3600
 
 
@@ -35,3 +37,39 @@ async def test_a_request_is_sent_until_it_is_answered(monkeypatch, answers):
         client = SamplerClient(session, str(server.make_url("")), print)
         assert (await client.complete([1], SamplingParams("m", 1, 1, []), 0)).ids == [7]
     assert len(left) == 1
+
+
+@pytest.mark.parametrize("ending", ["early", "cut"])
+async def test_only_the_requests_that_a_batch_failed_are_sent_again(ending):
+    batches = []
+
+    async def complete(request):
+        seeds = [each["seed"] for each in (await request.json())["requests"]]
+        batches.append(seeds)
+        replies = [{"token_ids": [seed], "finish_reason": "stop"} | NO_LOGPROBS for seed in seeds]
+        lines = [{"index": n, "status": 200, "reply": reply} for n, reply in enumerate(replies)]
+        if is_first := len(batches) == 1:
+            replies[1]["finish_reason"] = "abort"
+            lines[2:] = [{"index": 2, "status": 503, "error": "busy"}]
+        response = web.StreamResponse()
+        await response.prepare(request)
+        for byte in "".join(json.dumps(line) + "\n" for line in lines[::-1]).encode() + b'{"in':
+            await response.write(bytes([byte]))
+            await asyncio.sleep(0)
+        if is_first and ending == "cut":
+            await first_answered.wait()
+            request.transport.close()
+        return response
+
+    async def ask(seed):
+        reply = await client.complete([1], SamplingParams("m", 1, 1, []), seed)
+        first_answered.set()
+        return reply.ids
+
+    app, first_answered = web.Application(), asyncio.Event()
+    app.router.add_post(sampler.BATCH, complete)
+    async with TestServer(app) as server, aiohttp.ClientSession() as session:
+        client = SamplerClient(session, str(server.make_url("")), print)
+        assert await asyncio.gather(*map(ask, range(4))) == [[0], [1], [2], [3]]
+    assert batches[0] == [0, 1, 2, 3]
+    assert sorted(seed for batch in batches[1:] for seed in batch) == [1, 2, 3]

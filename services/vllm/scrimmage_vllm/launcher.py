@@ -41,6 +41,7 @@ def vllm_command(options: Options, parser_flags: Sequence[str] = ()) -> list[str
         *(["--no-enable-chunked-prefill"] if on_cpu else []),
         # Jobs share its batch. When its cache is full, the job with the shortest replies is first.
         *("--middleware", "scrimmage_fair_share.FairShare", "--scheduling-policy", "priority"),
+        *("--middleware", "scrimmage_batch.Batches"),  # a later one is further out
         *chat_flags,
         *(["--enable-auto-tool-choice"] if parses_calls else []),
         # These come last, so that they win over an operator's flags.

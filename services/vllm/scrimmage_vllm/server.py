@@ -20,6 +20,7 @@ from scrimmage.schema.chat import ChatError, ChatRequest
 from scrimmage_vllm.chat import Chat
 from scrimmage_vllm.completions import Completions
 from scrimmage_vllm.options import Options
+from scrimmage_vllm.plugin.scrimmage_batch import Batches
 from scrimmage_vllm.plugin.scrimmage_fair_share import JOB_HEADER
 from scrimmage_vllm.plugin.scrimmage_pull import PullError
 from scrimmage_vllm.protocol import (
@@ -77,6 +78,7 @@ def create_app(completions: Completions, api_key: str | None, dedicated: bool = 
             raise ChatError(401, "Unauthorized")
 
     app = FastAPI(title="Scrimmage sampler", openapi_url=None)
+    app.add_middleware(Batches)
     v1 = APIRouter(prefix="/v1", dependencies=[Depends(check_key)])
     registry = CollectorRegistry()
     Gauge(

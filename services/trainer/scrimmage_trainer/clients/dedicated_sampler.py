@@ -5,9 +5,10 @@ import json
 import logging
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ import aiohttp
 from scrimmage.errors import ScrimmageError
 from scrimmage.remote.adapters import BASE_VERSION
 from scrimmage.storage import BucketPath
+from scrimmage_trainer.clients.batcher import Batcher
 from scrimmage_trainer.clients.retries import RETRIED, TransientError, Warn, with_retries
 from scrimmage_trainer.clients.sampler import (
     LATE_ADAPTER_SECONDS,
@@ -68,6 +70,7 @@ class DedicatedSampler(SamplerClient):
         self._loading = asyncio.Lock()
         self._load: Load | None = None
         self._taken_over = False
+        self._checks = Batcher(self._check_for_all)
 
     async def version_held(self) -> str | None:
         """None if the server isn't a dedicated one."""
@@ -93,11 +96,12 @@ class DedicatedSampler(SamplerClient):
 
     async def complete(self, prompt: list[int], params: SamplingParams, seed: int) -> Completion:
         served = replace(params, model=self._base) if self._published else params
+        check = partial(self._checks.ask, None, None)
         async with self.holding(params.model):
             while True:
                 load = await self._ensure(self._version_for(params.model))
                 reply = await super().complete(prompt, served, seed)
-                named = await with_retries("sampler", self._named_version, self._warn)
+                named = await with_retries("sampler", check, self._warn)
                 # After another load, the name no longer says which weights gave this reply.
                 if load is not self._load:
                     continue
@@ -184,6 +188,12 @@ class DedicatedSampler(SamplerClient):
     async def _reset_cache(self) -> None:
         if not (await self._call("POST", "/reset_prefix_cache"))["success"]:
             raise TransientError("requests are still using its prefix cache")
+
+    async def _check_for_all(
+        self, _: None, replies: list[None]
+    ) -> AsyncGenerator[Iterable[tuple[int, str]]]:
+        """One request serves all the replies that came before it was sent."""
+        yield enumerate([await self._named_version()] * len(replies))
 
     async def _named_version(self) -> str:
         version = str((await self._call("GET", "/weight_info"))["weight_version"])

@@ -1,8 +1,7 @@
 """Play episodes on a Scrimmage env, sending the moves of many in one request."""
 
-import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -25,35 +24,40 @@ from scrimmage.schema.env import (
     Wire,
 )
 from scrimmage.spec import JobSpec
+from scrimmage_trainer.clients.batcher import Batcher
 from scrimmage_trainer.clients.keepalive import connection_turnover
 from scrimmage_trainer.clients.live_session import live_session
 from scrimmage_trainer.clients.retries import TransientError, Warn, raise_if_transient, with_retries
 from scrimmage_trainer.errors import GameError
 
-MAX_BATCH = 256
 MAX_BATCH_CHARACTERS = 2_000_000
-GATHER_SECONDS = 0.002
 MAX_TIMEOUTS_IN_A_ROW = 4
 """For a job's own game. Each takes a move's whole time limit, and they come one after another."""
 MAX_FORGIVEN_TIMEOUTS = 32
 """A finished episode excuses one more, as a batch's few stuck episodes always end last."""
 TIMEOUT = aiohttp.ClientTimeout(total=180, sock_connect=10)
 
-Pending = tuple[Episode, asyncio.Future[Position | Unplayable]]
-
 
 class EnvClient:
-    def __init__(self, http: aiohttp.ClientSession, url: str, spec: JobSpec, warn: Warn) -> None:
+    def __init__(
+        self,
+        http: aiohttp.ClientSession,
+        url: str,
+        spec: JobSpec,
+        warn: Warn,
+        caller: str | None = None,
+    ) -> None:
+        """Clients that name the same `caller` have one share of the env's time between them."""
         self._http = http
-        self._url = url.rstrip("/")
+        self.url = url.rstrip("/")
+        self.caller = caller or uuid4().hex
         self._spec = spec
         self._games = spec.game.by_name | spec.stage_games
         self._warn = warn
-        self._batch: list[Pending] = []
-        self._characters = 0
+        self._batcher = Batcher(self._send, MAX_BATCH_CHARACTERS)
+        self._in_play = 0
         self._turnover = connection_turnover()
-        self._headers = {"Content-Type": "application/json", CALLER_HEADER: uuid4().hex}
-        self._sending: dict[asyncio.Task[None], list[Pending]] = {}
+        self._headers = {"Content-Type": "application/json", CALLER_HEADER: self.caller}
         self._answered: Counter[str] = Counter()
         self._timeouts: Counter[str] = Counter()
         self._finished: Counter[str] = Counter()
@@ -95,10 +99,14 @@ class EnvClient:
             name_puzzle=name_puzzle,
         )
         if game not in self._stateful:
-            yield Session(self.play, episode, scripts)
+            self._in_play += 1
+            try:
+                yield Session(self.play, episode, scripts)
+            finally:
+                self._in_play -= 1
             return
-        caller = {CALLER_HEADER: self._headers[CALLER_HEADER]}
-        async with live_session(self._http, f"{self._url}/v1/session", caller, self._warn) as play:
+        caller = {CALLER_HEADER: self.caller}
+        async with live_session(self._http, f"{self.url}/v1/session", caller, self._warn) as play:
             yield Session(play, episode, scripts)
 
     async def play(self, episode: Episode) -> Position:
@@ -129,58 +137,26 @@ class EnvClient:
                 )
 
     async def _play_once(self, episode: Episode) -> Position | Unplayable:
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[Position | Unplayable] = loop.create_future()
-        if not self._batch:
-            loop.call_later(GATHER_SECONDS, self._flush)
-        self._batch.append((episode, future))
-        self._characters += sum(map(len, episode.actions))
-        if len(self._batch) >= MAX_BATCH or self._characters >= MAX_BATCH_CHARACTERS:
-            self._flush()
-        answered = self._answered[episode.game]
-        try:
-            result = await future
-        except asyncio.CancelledError:
-            self._hang_up_on_abandoned()
-            raise
+        answered, size = self._answered[episode.game], sum(map(len, episode.actions))
+        result = await self._batcher.ask(None, episode, size, self._in_play)
         # An env that is getting through our other episodes is slow, but it is not down.
         idle = self._answered[episode.game] == answered
         if idle and isinstance(result, Unplayable) and result.error.code == "unavailable":
             raise TransientError(result.error.message)
         return result
 
-    def _hang_up_on_abandoned(self) -> None:
-        """The env drops a batch when its connection closes."""
-        for task, batch in self._sending.items():
-            if not task.cancelling() and all(future.cancelled() for _, future in batch):
-                task.cancel()
-
-    def _flush(self) -> None:
-        batch = [pending for pending in self._batch if not pending[1].cancelled()]
-        self._batch, self._characters = [], 0
-        if batch:
-            task = asyncio.create_task(self._send(batch))
-            self._sending[task] = batch
-            task.add_done_callback(self._sending.pop)
-
-    async def _send(self, batch: list[Pending]) -> None:
-        try:
-            body = await self._post(
-                "/v1/play", PlayRequest(episodes=[request for request, _ in batch])
-            )
-            results = PlayResponse.model_validate_json(body).results
-            for (episode, future), result in zip(batch, results, strict=True):
-                self._answered[episode.game] += isinstance(result, Position)
-                if not future.done():
-                    future.set_result(result)
-        except Exception as error:
-            for _, future in batch:
-                if not future.done():
-                    future.set_exception(error)
+    async def _send(
+        self, _: None, episodes: list[Episode]
+    ) -> AsyncGenerator[Iterable[tuple[int, Position | Unplayable]]]:
+        body = await self._post("/v1/play", PlayRequest(episodes=episodes))
+        results = PlayResponse.model_validate_json(body).results
+        for episode, result in zip(episodes, results, strict=True):
+            self._answered[episode.game] += isinstance(result, Position)
+        yield enumerate(results)
 
     async def _post(self, path: str, request: Wire) -> str:
         async with self._http.post(
-            self._url + path,
+            self.url + path,
             data=request.model_dump_json(exclude_defaults=True),
             headers=self._headers | next(self._turnover),
             timeout=TIMEOUT,

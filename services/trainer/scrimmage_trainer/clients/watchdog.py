@@ -53,6 +53,11 @@ class Watchdog:
                 if self._watches.get(url) is watch:
                     del self._watches[url]
 
+    def heard(self, url: str) -> None:
+        """A part of a reply has come."""
+        if watch := self._watches.get(url):
+            watch.answered = time.monotonic()
+
     async def _watch(self, url: str, watch: Watch) -> None:
         progress, moved = None, time.monotonic()
         while not watch.verdict:

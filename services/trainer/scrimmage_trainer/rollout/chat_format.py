@@ -22,6 +22,8 @@ ASKED = {"role": "user", "content": FIRST}
 ANSWERED = {"role": "assistant", "content": REPLY}
 REASONED = ANSWERED | dict.fromkeys(("reasoning_content", "reasoning", "thinking"), THOUGHT)
 SWITCHES = ("enable_thinking", "thinking", "reasoning_effort")
+REMEMBERED_TEXTS, LONGEST_REMEMBERED = 1024, 4096
+"""A group's episodes open alike, and most games say the same few things again and again."""
 _NUMBERED = re.compile(r"MESSAGEx(\d+)x")
 _TAG = re.compile(r"<.+>|\[.+\]")
 _THOUGHT_AND_MOVE = re.compile(rf"\s*{THINK}(.*?){UNTHINK}\s*(.*)", re.DOTALL)
@@ -50,6 +52,7 @@ class ChatFormat:
         self._keep_thoughts = keep_thoughts
         self._frames = cache(self._frame)
         self._layouts = lru_cache(64)(self._layout)
+        self._remembered = lru_cache(REMEMBERED_TEXTS)(self._tokenise)
         self._prompt = prompt
         added = tokenizer.added_tokens_decoder.values()
         self._special = _any_of(token.content for token in added if token.special)
@@ -180,6 +183,10 @@ class ChatFormat:
         return head + self._as_text(before + words + after) + tail
 
     def _as_text(self, text: str) -> list[int]:
+        is_short = len(text) <= LONGEST_REMEMBERED
+        return list(self._remembered(text)) if is_short else self._tokenise(text)
+
+    def _tokenise(self, text: str) -> list[int]:
         """Games echo moves, so the name of a markup token in their words must stay text."""
         # A tokenizer can be told to overlook only its special tokens. A cut hides any.
         cuts = [match.start() + 1 for match in self._markup.finditer(text)]
