@@ -22,7 +22,8 @@ async def make_queue(make_runner):
 
         def model_policy(adapter, temperature, randomness, top_logprobs, affinity):
             async def policy(prompt, position):
-                ids = runner.chat.encode_reply(move(*randomness))
+                said = move(*randomness)
+                ids = runner.chat.encode_reply(said if isinstance(said, str) else await said)
                 return Completion(ids, [0.0] * len(ids))
 
             return policy
@@ -68,6 +69,24 @@ async def test_no_group_is_older_than_allowed_or_thrown_away(make_queue, max_sta
     assert in_use == {10}
 
 
+async def test_behind_a_slow_episode_all_is_played_that_staleness_allows(make_queue):
+    """Two groups in three tie, so far more are replaced than `max_tied_groups`."""
+    others_played, seeds = asyncio.Event(), set()
+
+    async def move(seed, n):
+        seeds.add(seed)
+        if seed == 3 * 15:
+            others_played.set()
+        if (seed, n) == (0, 0):
+            await others_played.wait()
+        return mixed(seed, n) if seed % 3 == 0 else "[1]"
+
+    queue, _ = await make_queue(move, max_staleness=7, max_tied_groups=16)
+    async with asyncio.timeout(60):
+        groups = [group for _ in range(8) for group in await queue.next_step()]
+    assert [group.seed for group in groups] == sorted(seeds) == list(range(3 * 15 + 1))
+
+
 @pytest.mark.parametrize(
     ("move", "cure"), [("no idea", "warm_start.episodes"), ("[1]", "sampling.temperature")]
 )
@@ -101,9 +120,10 @@ async def test_unplayable_episodes_leave_the_group_and_endless_ones_fail(make_qu
 
 
 async def test_the_largest_job_has_tasks_for_one_step_of_groups_and_the_episodes_in_play(
-    make_queue,
+    make_queue, monkeypatch
 ):
+    monkeypatch.setattr("scrimmage_trainer.rollout.groups.MAX_EPISODES_IN_FLIGHT", 2048)
     await make_queue(mixed, groups_per_step=1024, num_generations=256, max_staleness=6)
     for _ in range(10):  # enough for all that can start to start, and too few for any to end
         await asyncio.sleep(0)
-    assert 2 * 1024 <= len(asyncio.all_tasks()) < 4 * 1024
+    assert 3 * 1024 <= len(asyncio.all_tasks()) < 5 * 1024

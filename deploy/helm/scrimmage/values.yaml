@@ -248,7 +248,7 @@ sampler:
 # Each attempt of a job is one Kubernetes Job, with a pod for each of its resources.nodes. A pod's GPUs
 # come from resources.gpus, and the memory below is multiplied by their number. A colocated sampler
 # runs inside the first pod. A job may have no more cpu_processes than the cores below: the limit,
-# or else the request.
+# or else the request. A large job starts rollout workers on the requested cores that don't train.
 trainer:
   # Labels and annotations of the Job, such as kueue.x-k8s.io/queue-name. In these and in the pods',
   # {name} becomes the Job's name, and {nodes} its number of pods.

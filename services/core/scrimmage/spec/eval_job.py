@@ -29,6 +29,7 @@ ONLY_FOR_TRAINING = {
     "resources.nodes": None,
     "resources.strategy": None,
     "resources.cpu_processes": None,
+    "resources.rollout_workers": None,
 }
 
 Kind = Literal["weights", "model", "script", "endpoint", "url"]

@@ -212,6 +212,8 @@ class Resources(Section):
     """With several, `ddp` gives each the whole model, and `fsdp` a shard of it."""
     cpu_processes: int = added_field(1, ge=1, le=MAX_PROCESSES)
     """With `gpus: 0`, processes on each node that share the work as GPUs would."""
+    rollout_workers: int | None = added_field(None, ge=0, le=MAX_PROCESSES)
+    """Processes that play the groups. Defaults to what the job's size and the cores call for."""
 
     @model_validator(mode="after")
     def _one_kind_of_process(self) -> Self:

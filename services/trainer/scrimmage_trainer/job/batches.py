@@ -10,6 +10,7 @@ from scrimmage_trainer.job.step_metrics import counts
 from scrimmage_trainer.rollout.early_stop import NothingLeftToLearnError
 from scrimmage_trainer.rollout.event_loop import Background
 from scrimmage_trainer.rollout.groups import Group, GroupQueue, Plan
+from scrimmage_trainer.rollout.play_group import PlayGroup
 from scrimmage_trainer.rollout.runner import RolloutRunner
 from scrimmage_trainer.samples import Update
 from scrimmage_trainer.storage.attempt import Attempt
@@ -27,6 +28,7 @@ class Batches:
         state: RunState,
         top_logprobs: int,
         publish: Callable[[], None],
+        play: PlayGroup | None = None,
     ) -> None:
         """`publish` gives `queue` the weights to play with."""
         self._spec = runner.spec
@@ -36,6 +38,7 @@ class Batches:
         self._state = state
         self._top_logprobs = top_logprobs
         self._publish = publish
+        self._play = play
         self._curriculum = Curriculum(runner.spec, state)
         self.queue: GroupQueue
 
@@ -46,7 +49,7 @@ class Batches:
         stage, warn = state.curriculum.stage, self._attempt.warn
         plan = Plan(stage, curriculum.last_step, state.puzzle_streaks, state.pool_points)
         self.queue = GroupQueue(
-            self._runner, state.step, state.next_group, self._top_logprobs, warn, plan
+            self._runner, state.step, state.next_group, self._top_logprobs, warn, plan, self._play
         )
         self._publish()
 

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 
 from scrimmage.process.gpu import gpus_are_withheld, has_gpu
 from scrimmage.remote.adapters import release_adapters
+from scrimmage_trainer.clients.dedicated_sampler import DedicatedSampler
 from scrimmage_trainer.clients.offers import Offers
 from scrimmage_trainer.clients.sampler import SamplerClient
 from scrimmage_trainer.job.colocated_sampler import ColocatedSampler
@@ -14,6 +15,7 @@ from scrimmage_trainer.job.launch.followers import Followers
 from scrimmage_trainer.job.sampler_setup import SamplerAddress, connect_sampler
 from scrimmage_trainer.rollout.env_setup import ConnectedEnv
 from scrimmage_trainer.rollout.event_loop import Background
+from scrimmage_trainer.rollout.workers import rollout_workers, worker_count
 from scrimmage_trainer.storage.attempt import Attempt
 from scrimmage_trainer.storage.snapshot import Publisher
 
@@ -102,4 +104,11 @@ def run_attempt(
             message = "The job has settings for thoughts, but the model isn't prompted to think."
             advice = "If it can, set sampling.chat_template_kwargs.enable_thinking."
             attempt.warn("no_thinking", f"{message} {advice}")
-        JobRun(runner, learner, attempt, background, publisher).run()
+        play, count = None, worker_count(spec)
+        if count and not isinstance(sampler, DedicatedSampler):
+            tokens = (learner.tokenizer, learner.eos_ids)
+            play = background.enter(rollout_workers(count, runner, *tokens, attempt.warn))
+        elif count and spec.resources.rollout_workers:
+            message = "Weights take turns on a dedicated sampler, so the trainer plays by itself."
+            attempt.warn("no_rollout_workers", f"{message} Remove resources.rollout_workers.")
+        JobRun(runner, learner, attempt, background, publisher, play).run()

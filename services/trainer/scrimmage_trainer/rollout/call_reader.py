@@ -51,6 +51,8 @@ _NOT_IN_TRL: list[dict[str, Any]] = [
         },
     },
 ]
+TRL_SYNTAXES: list[Mapping[str, Any]] = []
+"""Filled when first needed. Rollout workers get the trainer's, as TRL's module imports torch."""
 _END = "\0"
 _REST = {"content": "text", "repeats": True, "join": ""}
 
@@ -86,11 +88,12 @@ def known_syntaxes(tokenizer: Any) -> Iterator[Mapping[str, Any]]:
     """The tokenizer's own first. Most tokenizers name none, so TRL's are tried too."""
     yield from _syntax_in(getattr(tokenizer, "response_template", None))
     yield from (JSON_CALLS, _PYTHON_CALLS)
-    from trl import chat_template_utils  # slow to import, and seldom needed
+    if not TRL_SYNTAXES:
+        from trl import chat_template_utils  # slow to import, and seldom needed
 
-    for name, template in vars(chat_template_utils).items():
-        if name.endswith("_template"):
-            yield from _syntax_in(template)
+        templates = (t for n, t in vars(chat_template_utils).items() if n.endswith("_template"))
+        TRL_SYNTAXES[:] = [syntax for template in templates for syntax in _syntax_in(template)]
+    yield from TRL_SYNTAXES
     yield from (syntax | {"repeats": True, "transform": _NAMED} for syntax in _NOT_IN_TRL)
 
 

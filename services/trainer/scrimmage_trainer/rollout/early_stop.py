@@ -1,6 +1,6 @@
 """Watch the groups as they come in: warn of what is going wrong, and end a run that can't learn."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Sequence
 
 from scrimmage.errors import ScrimmageError
@@ -23,7 +23,7 @@ class GroupWatch:
     def __init__(self, max_tied_groups: int, warn: Warn) -> None:
         self._max_tied_groups = max_tied_groups
         self._warn = warn
-        self._recent: dict[str, deque[Played]] = defaultdict(lambda: deque(maxlen=WINDOW))
+        self._recent: dict[str, list[Played]] = defaultdict(list)
         # By game, so that a mixture doesn't quietly go on without one of its games.
         self._broken_in_a_row: dict[str, int] = defaultdict(int)
         self._tied = self._tied_and_held = self._tied_and_won = self._tied_and_unscored = 0
@@ -47,10 +47,11 @@ class GroupWatch:
             self._warn(code, f"An episode was dropped, not scored: {faults[0]}")
         if self._broken_in_a_row[game]:
             return
-        recent = self._recent[game]
-        recent.append(group)
-        for found in diagnose_groups(game, recent) if len(recent) == WINDOW else ():
-            self._warn(*found)
+        self._recent[game].append(group)
+        # Windows don't overlap, or the trainer would read every turn sixteen times.
+        if len(self._recent[game]) == WINDOW:
+            for found in diagnose_groups(game, self._recent.pop(game)):
+                self._warn(*found)
         if group.tied:
             self._count_tie(group, [fault for fault in faults if isinstance(fault, UnscoredError)])
         else:

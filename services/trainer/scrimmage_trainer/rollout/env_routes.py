@@ -1,8 +1,9 @@
 """Send each of a job's games to where it is played."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Protocol
@@ -22,6 +23,9 @@ from scrimmage_trainer.clients.offers import Offers
 from scrimmage_trainer.clients.openenv import OpenEnvClient
 from scrimmage_trainer.clients.retries import Warn
 from scrimmage_trainer.episode import EnvSession
+
+MAX_LIVE_SESSIONS = 1024
+"""Of stateful games and OpenEnv servers, where each episode holds a connection."""
 
 
 class Backend(Protocol):
@@ -55,14 +59,28 @@ class RoutedEnv:
     spec: JobSpec
     backends: Mapping[str, Backend]
     """By game, and by stage."""
+    _live: set[str] = field(default_factory=set)
+    _live_slots: asyncio.Semaphore = field(
+        default_factory=lambda: asyncio.Semaphore(MAX_LIVE_SESSIONS)
+    )
+
+    @property
+    def on_shared_env(self) -> dict[str, EnvClient]:
+        """Once described: the games with no limit to keep for the job, so any process may play."""
+        games = self.spec.game.by_name | self.spec.stage_games
+        return {
+            name: backend
+            for name, backend in self.backends.items()
+            if isinstance(backend, EnvClient) and not games[name].file and name not in self._live
+        }
 
     async def describe(self) -> Games:
-        checks = [await self.backends[game].check(game) for game in self.spec.game.by_name]
+        checks = [await self._check(game) for game in self.spec.game.by_name]
         return accepted_games(self.spec, checks)
 
     async def describe_stages(self) -> Games:
         return {
-            name: accept_stage(self.spec, stage, await self.backends[name].check(name))
+            name: accept_stage(self.spec, stage, await self._check(name))
             for stage, name in enumerate(self.spec.stage_games)
         }
 
@@ -74,7 +92,21 @@ class RoutedEnv:
         scripts: Mapping[int, str],
         name_puzzle: bool = False,
     ) -> AbstractAsyncContextManager[EnvSession]:
-        return self.backends[game].open_session(game, split, seed, scripts, name_puzzle)
+        session = self.backends[game].open_session(game, split, seed, scripts, name_puzzle)
+        return self._in_turn(session) if game in self._live else session
+
+    @asynccontextmanager
+    async def _in_turn(
+        self, session: AbstractAsyncContextManager[EnvSession]
+    ) -> AsyncIterator[EnvSession]:
+        async with self._live_slots, session as opened:
+            yield opened
+
+    async def _check(self, game: str) -> GameCheck:
+        check = await self.backends[game].check(game)
+        if isinstance(self.backends[game], OpenEnvClient) or (check.game and check.game.stateful):
+            self._live.add(game)
+        return check
 
 
 @asynccontextmanager

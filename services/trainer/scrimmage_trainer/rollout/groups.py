@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from random import Random
 
@@ -16,12 +16,12 @@ from scrimmage_trainer.episode import Trajectory
 from scrimmage_trainer.errors import GameError
 from scrimmage_trainer.rollout.baselines import Peers, peers_among
 from scrimmage_trainer.rollout.early_stop import GroupWatch
+from scrimmage_trainer.rollout.play_group import GroupRequest, PlayGroup, play_group
 from scrimmage_trainer.rollout.players import Matchup, Model, Script
 from scrimmage_trainer.rollout.pool import draw_member
 from scrimmage_trainer.rollout.puzzle_sampling import chance_to_play
-from scrimmage_trainer.rollout.rewards import reward
 from scrimmage_trainer.rollout.runner import RolloutRunner
-from scrimmage_trainer.rollout.slots import Slots
+from scrimmage_trainer.rollout.slots import MAX_EPISODES_IN_FLIGHT, Slots
 
 MAX_EPISODES_AHEAD = 32_768
 """Played episodes wait in memory. A step that has more than this is played one step ahead."""
@@ -90,7 +90,9 @@ class GroupQueue:
         top_logprobs: int,
         warn: Warn,
         plan: Plan | None = None,
+        play: PlayGroup | None = None,
     ) -> None:
+        """Without `play`, groups are played in this process."""
         self._runner = runner
         self._training = runner.spec.training
         self._top_logprobs = top_logprobs
@@ -99,7 +101,7 @@ class GroupQueue:
         self._watch = GroupWatch(self._training.max_tied_groups, warn)
         self._tasks = islice(task_schedule(runner.spec.game), index, None)
         self._seats = max(map(self._trained_seats, runner.games))
-        self._slots = Slots()
+        self._play_group = play or partial(play_group, runner, Slots(MAX_EPISODES_IN_FLIGHT))
         self._next_index = index
         self._adapter = ""
         self._upload: Future[None] | None = None
@@ -107,6 +109,7 @@ class GroupQueue:
         self._pool: Mapping[int, str] = {}
         # Groups that have been trained on, or may yet be.
         self._counted = step * self._training.groups_per_step
+        self._ties_in_a_row = 0  # in the order of ending
         # Each group, with the versions that it plays.
         self._queue: deque[tuple[set[int], asyncio.Task[Group | None]]] = deque()
 
@@ -162,10 +165,12 @@ class GroupQueue:
         training = self._training
         last_step = self._plan.last_step or training.steps
         last_step = min(last_step, self._version + 1 + training.max_staleness)
-        # While the trainer is busy, ties mustn't be replaced without end.
-        longest = training.max_tied_groups + (training.max_staleness + 1) * training.groups_per_step
         in_memory = MAX_EPISODES_AHEAD // (training.num_generations * self._seats)
-        longest = min(longest, max(in_memory, training.groups_per_step))
+        longest = max(in_memory, training.groups_per_step)
+        # Ties are replaced even behind a slow group, unless so many tie that the job may end.
+        if self._ties_in_a_row >= training.max_tied_groups:
+            planned = (training.max_staleness + 1) * training.groups_per_step
+            longest = min(longest, planned + training.max_tied_groups)
         while self._counted < last_step * training.groups_per_step and len(self._queue) < longest:
             task = next(self._tasks)
             matchup = self._runner.matchup(task, self._opponent(task), self._plan.stage)
@@ -222,36 +227,17 @@ class GroupQueue:
         group, puzzle = None, await self._puzzle(seed, matchup)
         streak = self._plan.puzzle_streaks.get(puzzle, 0) if puzzle else 0
         if Random(f"puzzle {seed} {matchup.game}").random() < chance_to_play(streak):
-            played = await self._play_episodes(seed, matchup, adapter, upload)
-            faults = [episode for episode in played if isinstance(episode, GameError)]
-            ended = (episode for episode in played if isinstance(episode, list))
-            episodes = [moved for sides in ended if (moved := [s for s in sides if s.turns])]
-            weights = self._runner.spec.rewards
-            rewards = [reward(side, weights) for episode in episodes for side in episode]
-            group = Group(index, seed, version, matchup, episodes, rewards, faults, puzzle)
-        if not (group and group.has_signal):
+            seats = self._trained_seats(matchup.game)
+            request = GroupRequest(seed, matchup, adapter, seats, self._top_logprobs)
+            async with self._runner.sampler.holding(adapter):
+                if upload:  # shielded, as other groups wait for it too
+                    await asyncio.shield(asyncio.wrap_future(upload))
+                played = await self._play_group(request)
+            group = Group(index, seed, version, matchup, *played, puzzle)
+        if group and group.has_signal:
+            self._ties_in_a_row = 0
+        else:
+            self._ties_in_a_row += 1
             self._counted -= 1
-            self._fill()
+        self._fill()
         return group
-
-    async def _play_episodes(
-        self, seed: int, matchup: Matchup, adapter: str, upload: Future[None] | None
-    ) -> list[list[Trajectory] | GameError]:
-        runner, seats = self._runner, self._trained_seats(matchup.game)
-        temperature = runner.spec.sampling.temperature
-        affinity = runner.affinity(matchup.game, "train", seed)
-
-        async def play(n: int) -> list[Trajectory] | GameError:
-            draws: dict[int, object] = {matchup.seat: (seed, n)}
-            if seats > 1:
-                draws = {seat: (seed, n, seat) for seat in range(seats)}
-            policies = {
-                seat: runner.model_policy(adapter, temperature, its, self._top_logprobs, affinity)
-                for seat, its in draws.items()
-            }
-            return await runner.play_seats("train", seed, policies, matchup)
-
-        async with runner.sampler.holding(adapter):
-            if upload:  # shielded, as other groups wait for it too
-                await asyncio.shield(asyncio.wrap_future(upload))
-            return await self._slots.map(play, range(self._training.num_generations))

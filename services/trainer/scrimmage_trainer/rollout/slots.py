@@ -7,11 +7,13 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-MAX_EPISODES_IN_FLIGHT = 1024
+MAX_EPISODES_IN_FLIGHT = 16_384
+"""Of a job's training, in all its processes together."""
+DEFAULT_SLOTS = 1024
 
 
 class Slots:
-    def __init__(self, count: int = MAX_EPISODES_IN_FLIGHT) -> None:
+    def __init__(self, count: int = DEFAULT_SLOTS) -> None:
         self._free = asyncio.Semaphore(count)
         # One caller starts all its work before the next starts any, so a group plays together.
         self._starting = asyncio.Lock()
