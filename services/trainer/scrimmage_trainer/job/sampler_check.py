@@ -49,7 +49,7 @@ class SamplerCheck:
             if _gap(learner.logprobs(known), before) <= CLEAR_MOVE and strength < STRENGTHS[-1]:
                 continue
             reply = self._sample(self.publisher.publish(probe), prompt)
-            self.publisher.keep_only(set())
+            self.publisher.keep_only({zero.step})  # which may be playing
             adapted = learner.logprobs(Trajectory.of(prompt, reply.ids))
             learner.load_weights(zero)
             moved = _gap(adapted, learner.logprobs(Trajectory.of(prompt, reply.ids)))
