@@ -15,7 +15,7 @@ from typing import Any
 
 import psutil
 
-ROUNDS = 3
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", 3))
 
 Figures = dict[str, float]
 Side = Callable[..., Figures]
@@ -25,14 +25,18 @@ _stack = ExitStack()
 _side: Side
 
 
+def report(title: str, figures: Figures) -> None:
+    shown = ", ".join(f"{key} {value:,.4g}" for key, value in figures.items())
+    print(f"  {title}: {shown}", file=sys.stderr)
+
+
 def medians(**sides: Side) -> dict[str, Figures]:
     """The sides take turns, so that a change in the machine's speed falls on all of them."""
     rounds: dict[str, list[Figures]] = {name: [] for name in sides}
     for number in range(1, ROUNDS + 1):
         for name, side in sides.items():
             rounds[name].append(figures := side())
-            shown = ", ".join(f"{key} {value:,.4g}" for key, value in figures.items())
-            print(f"  round {number}, {name}: {shown}", file=sys.stderr)
+            report(f"round {number}, {name}", figures)
     return {
         name: {key: median(result[key] for result in results) for key in results[0]}
         for name, results in rounds.items()

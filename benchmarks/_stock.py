@@ -1,10 +1,12 @@
-"""The baseline: TRL's `GRPOTrainer`, set up with care, playing Wordle with `generate`."""
+"""The baseline: TRL's `GRPOTrainer`, set up with care, playing a job's game with `generate`."""
 
 import os
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from importlib.metadata import version
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,147 +17,179 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, PrinterCallback, T
 from trl import GRPOConfig, GRPOTrainer
 
 from benchmarks import _wordle as wordle
+from benchmarks._cache import cached_json
 from benchmarks._harness import Figures, Side, cpu_seconds, forget_peak_memory, peak_megabytes
+from benchmarks._jobs import STOCK_JOB
+from benchmarks._stock_play import StockPlayer
 from benchmarks._wordle import Recording
-from scrimmage_trainer.rollout.chat_format import ChatFormat
+from scrimmage.spec import JobSpec
+from scrimmage_trainer.episode import Trajectory
+from scrimmage_trainer.rollout.rewards import reward
+from scrimmage_trainer.rollout.runner import training_seed
 
 
 def stock_trainer(
     model: Any,
     tokenizer: Any,
     folder: Path,
-    play: Callable[[list[str], Any], dict[str, Any]],
-    groups: int = wordle.GROUPS,
-    episodes_per_pass: int = 4,
+    play: Callable[[], dict[str, Any]],
+    episodes: int,
+    episodes_per_pass: int,
+    **settings: Any,
 ) -> Any:
-    """Each call of its `train` takes one step."""
+    """`settings` are `GRPOConfig`'s. By default each call of its `train` takes one step."""
     os.environ["TRL_EXPERIMENTAL_SILENCE"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     lora = LoraConfig(r=wordle.LORA_RANK, lora_alpha=wordle.LORA_ALPHA, target_modules="all-linear")
+    defaults = {
+        "max_steps": 1,
+        "learning_rate": wordle.LEARNING_RATE,
+        "num_generations": wordle.GENERATIONS,
+        "activation_checkpointing": False,
+    }
     config = GRPOConfig(
         output_dir=str(folder),
-        max_steps=1,
-        learning_rate=wordle.LEARNING_RATE,
-        num_generations=wordle.GENERATIONS,
+        lr_scheduler_type="constant",
         per_device_train_batch_size=episodes_per_pass,
-        gradient_accumulation_steps=groups * wordle.GENERATIONS // episodes_per_pass,
-        activation_checkpointing=False,
+        gradient_accumulation_steps=episodes // episodes_per_pass,
         use_cpu=model.device.type == "cpu",
         bf16=model.dtype == torch.bfloat16,
         save_strategy="no",
         report_to="none",
         disable_tqdm=True,
+        **defaults | settings,
     )
     config._n_gpu = min(config.n_gpu, 1)
     trainer = GRPOTrainer(
         model,
         reward_funcs=game_reward,
         args=config,
-        train_dataset=Dataset.from_dict({"prompt": [""] * groups}),
+        train_dataset=Dataset.from_dict({"prompt": [""] * (episodes // config.num_generations)}),
         processing_class=tokenizer,
         peft_config=None if isinstance(model, PeftModel) else lora,
-        rollout_func=play,
+        rollout_func=lambda *_: play(),
     )
     trainer.remove_callback(PrinterCallback)
     return trainer
-
-
-@dataclass
-class Episode:
-    game: wordle.StockWordle
-    prompt: list[int]
-    recorded: list[list[int]]
-    completion: list[int] = field(default_factory=list)
-    mask: list[int] = field(default_factory=list)
-    turns: int = 0
-    reward: float | None = None
-
-
-class Stock(TrainerCallback):  # type: ignore[misc]
-    """Given a recording, it samples replies as long as the recorded ones, and plays those."""
-
-    def __init__(self, folder: Path, adapter: Path, recording: Recording | None) -> None:
-        self._recording = recording
-        self._tokenizer = AutoTokenizer.from_pretrained(wordle.MODEL, padding_side="left")
-        self._chat = ChatFormat(self._tokenizer, {})
-        model = AutoModelForCausalLM.from_pretrained(wordle.MODEL, dtype=torch.float32)
-        model = PeftModel.from_pretrained(model, adapter, is_trainable=True)
-        self._trainer = stock_trainer(model, self._tokenizer, folder, self._play)
-        self._trainer.add_callback(self)
-        self._next_seed = 0
-        self._figures: Figures = {}
-
-    def step(self) -> Figures:
-        self._trainer.train()
-        return self._figures
-
-    def on_step_begin(self, *_: Any, **__: Any) -> None:
-        self._began = cpu_seconds(), time.perf_counter()
-
-    def on_step_end(self, *_: Any, **__: Any) -> None:
-        spent, wall = cpu_seconds() - self._began[0], time.perf_counter() - self._began[1]
-        self._figures |= {"step": spent, "memory": peak_megabytes()}
-        self._figures["turns_per_second"] = self._figures["turns"] / wall
-
-    def _play(self, prompts: list[str], trainer: Any) -> dict[str, Any]:
-        episodes = [self._start(*divmod(n, wordle.GENERATIONS)) for n in range(len(prompts))]
-        self._next_seed += 0 if self._recording else wordle.GROUPS
-        while live := [episode for episode in episodes if episode.reward is None]:
-            for episode, reply in zip(live, self._generate(live, trainer.model), strict=True):
-                self._move(episode, reply)
-        self._figures = {
-            "sampling": cpu_seconds() - self._began[0],
-            "turns": sum(episode.turns for episode in episodes),
-            "tokens": sum(len(episode.prompt + episode.completion) for episode in episodes),
-        }
-        forget_peak_memory()
-        return {
-            "prompt_ids": [episode.prompt for episode in episodes],
-            "completion_ids": [episode.completion for episode in episodes],
-            "env_mask": [episode.mask for episode in episodes],
-            "logprobs": None,
-            "reward": [episode.reward for episode in episodes],
-        }
-
-    def _start(self, group: int, generation: int) -> Episode:
-        game, seed = wordle.StockWordle(), self._next_seed + group
-        opening = self._chat.opening(game.start(None, "train", seed).observation)
-        turns = self._recording[group][generation] if self._recording else []
-        return Episode(game, opening, [ids for _, ids in turns])
-
-    @torch.no_grad()
-    def _generate(self, live: list[Episode], model: Any) -> list[list[int]]:
-        histories = [episode.prompt + episode.completion for episode in live]
-        batch = self._tokenizer.pad({"input_ids": histories}, return_tensors="pt")
-        recorded = [episode.recorded[episode.turns] for episode in live if episode.recorded]
-        length = max(map(len, recorded), default=0)
-        model.eval()
-        output = model.generate(
-            **batch,
-            do_sample=True,
-            top_k=0,
-            use_cache=True,
-            min_new_tokens=length,
-            max_new_tokens=length or wordle.MAX_TOKENS_PER_TURN,
-        )
-        model.train()
-        end = self._tokenizer.eos_token_id
-        sampled = output[:, batch["input_ids"].shape[1] :].tolist()
-        return recorded or [ids[: ids.index(end) + 1] if end in ids else ids for ids in sampled]
-
-    def _move(self, episode: Episode, reply: list[int]) -> None:
-        answer = episode.game.step(self._chat.decode_reply(reply))
-        context = [] if answer.outcome else self._chat.continuation(reply, answer.observation)
-        episode.completion += reply + context
-        episode.mask += [1] * len(reply) + [0] * len(context)
-        episode.turns += 1
-        if answer.outcome:
-            episode.reward = answer.score
 
 
 def game_reward(reward: list[float], **_: Any) -> list[float]:
     return reward
 
 
+def as_rollout(played: Sequence[Trajectory], rewards: list[float]) -> dict[str, Any]:
+    cut = [(episode, len(episode.turns[0].context)) for episode in played]
+    return {
+        "prompt_ids": [episode.ids[:opening] for episode, opening in cut],
+        "completion_ids": [episode.ids[opening:] for episode, opening in cut],
+        "env_mask": [episode.loss_mask[opening:] for episode, opening in cut],
+        "logprobs": None,
+        "reward": rewards,
+    }
+
+
+class Stock(TrainerCallback):  # type: ignore[misc]
+    """It takes a job's model, game, rewards, batch and learning rate."""
+
+    def __init__(self, folder: Path, job: dict[str, Any], adapter: Path) -> None:
+        self._folder, self._spec = folder, JobSpec.parse(job)
+        self._tokenizer = AutoTokenizer.from_pretrained(self._spec.model, padding_side="left")
+        model = AutoModelForCausalLM.from_pretrained(self._spec.model, dtype=torch.float32)
+        self.model = PeftModel.from_pretrained(model, adapter, is_trainable=True)
+        self.player = StockPlayer(self._spec, self.model, self._tokenizer)
+        self._seeds = (training_seed(self._spec.seed, number) for number in count())
+
+    def play(self) -> list[Trajectory]:
+        """A step's episodes, on new puzzles."""
+        return self.player.play(list(islice(self._seeds, self._spec.training.groups_per_step)))
+
+    def train(
+        self,
+        play: Callable[[], list[Trajectory]],
+        episodes_per_pass: int,
+        is_done: Callable[[int, float], bool] = lambda *_: True,
+        **settings: Any,
+    ) -> Figures:
+        """Returns the last step's figures. `is_done` hears each step's number and seconds."""
+        training = self._spec.training
+
+        def rollout() -> dict[str, Any]:
+            played = play()
+            self._figures = {
+                "sampling": cpu_seconds() - self._began[0],
+                "turns": sum(len(episode.turns) for episode in played),
+                "tokens": sum(len(episode.ids) for episode in played),
+            }
+            forget_peak_memory()
+            return as_rollout(played, [reward(episode, self._spec.rewards) for episode in played])
+
+        from_job = {
+            "episodes": training.groups_per_step * training.num_generations,
+            "num_generations": training.num_generations,
+            "learning_rate": training.learning_rate,
+            "max_steps": training.steps,
+            "seed": self._spec.seed,
+            "episodes_per_pass": episodes_per_pass,
+        }
+        self._is_done = is_done
+        parts = (self.model, self._tokenizer, self._folder, rollout)
+        trainer = stock_trainer(*parts, **from_job | settings)
+        trainer.add_callback(self)
+        trainer.train()
+        return self._figures
+
+    def on_step_begin(self, *_: Any, **__: Any) -> None:
+        self._began = cpu_seconds(), time.perf_counter()
+
+    def on_step_end(self, _: Any, state: Any, control: Any, **__: Any) -> None:
+        spent, seconds = cpu_seconds() - self._began[0], time.perf_counter() - self._began[1]
+        self._figures |= {"step": spent, "seconds": seconds, "memory": peak_megabytes()}
+        control.should_training_stop = self._is_done(state.global_step, seconds)
+
+    def fastest_pass(self, play: Callable[[], list[Trajectory]]) -> int:
+        """How many episodes a pass should hold. The answer is kept for this kind of machine."""
+
+        def search() -> int:
+            played, seconds = play(), dict[int, float]()
+            for size in (size for size in range(1, len(played) + 1) if len(played) % size == 0):
+                figures = self.train(lambda: played, size, episodes=len(played), learning_rate=0.0)
+                seconds[size] = figures["seconds"]
+                print(f"  stock's update, {size} a pass: {seconds[size]:.1f} s", file=sys.stderr)
+                if seconds[size] > 1.05 * min(seconds.values()):
+                    break
+            return min(seconds, key=seconds.__getitem__)
+
+        machine = [torch.cpu.get_capabilities()["cpu_name"], torch.get_num_threads()]
+        libraries = [version(name) for name in ("torch", "transformers", "trl", "peft")]
+        work = [self._spec.model, self._spec.game.label]
+        size: int = cached_json("stock-pass", [machine, libraries, work], search)
+        print(f"  stock is fastest with episodes_per_pass={size}", file=sys.stderr)
+        return size
+
+
 @contextmanager
-def stock_step(folder: Path, adapter: Path, recording: Recording | None = None) -> Iterator[Side]:
-    yield Stock(folder, adapter, recording).step
+def stock_step(folder: Path, adapter: Path, recording: Recording) -> Iterator[Side]:
+    """At its fastest setting. The side samples the recorded episodes, or else new ones."""
+    stock = Stock(folder, STOCK_JOB, adapter)
+    size = stock.fastest_pass(lambda: stock.player.replay(recording[:1], sample=False))
+
+    def step(recorded: bool) -> Figures:
+        played: list[Trajectory] = []
+
+        def play() -> list[Trajectory]:
+            played.extend(stock.player.replay(recording) if recorded else stock.play())
+            return played
+
+        figures = stock.train(play, size)
+        games = [[turn.move for turn in episode.turns] for episode in played]
+        return figures | wordle.variety(games)
+
+    yield step
+
+
+@contextmanager
+def stock_update(
+    folder: Path, adapter: Path, recording: Recording, settings: dict[str, Any]
+) -> Iterator[Side]:
+    """It samples nothing, which takes minutes and could only add to its memory."""
+    stock = Stock(folder, STOCK_JOB, adapter)
+    yield lambda: stock.train(lambda: stock.player.replay(recording, sample=False), **settings)

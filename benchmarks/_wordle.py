@@ -9,14 +9,16 @@ from typing import Any
 from scrimmage.schema.env import Split
 from scrimmage_env.game import Game, Reply
 from scrimmage_env.games.dictionary import words_of_length
+from scrimmage_env.games.wordle import Wordle
 from scrimmage_env.textarena_import import textarena_module, was_refused
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL = os.environ.get("BENCH_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
 GAME_ID = "stock-wordle"
 GROUPS, GENERATIONS, GUESSES = 2, 8, 6
 LORA_RANK, LORA_ALPHA = 16, 32
 LEARNING_RATE = 1e-5
 MAX_TOKENS_PER_TURN = 8
+TAUGHT_WORDS = 40
 
 Recording = list[list[list[tuple[int, list[int]]]]]
 """By group, episode and turn: the sampler's seed, and the reply that it gives with that seed."""
@@ -38,7 +40,6 @@ def secret_of(split: Split, seed: int) -> str:
 
 class StockWordle(Game):
     retries = None  # TextArena keeps count
-    scripts = ("random",)
 
     def start(self, options: Any, split: Split, seed: int) -> Reply:
         self._env = textarena_wordle()
@@ -53,9 +54,6 @@ class StockWordle(Game):
             reply.score = float(self._env.state.rewards[0])
             reply.outcome = "win" if reply.score == 1 else "forfeit" if reply.invalid else "loss"
         return reply
-
-    def scripted_move(self, script: str, rng: Random) -> str:
-        return f"[{rng.choice(words_of_length(5).ordered)}]"
 
     def _unseen(self) -> str:
         _, messages = self._env.get_observation()
@@ -80,3 +78,33 @@ def scripted_moves(seed: int, generation: int, turns: int = GUESSES) -> list[str
     """Valid guesses that miss. No two episodes of a group open alike."""
     chosen = Random(seed).sample(misses(seed), GENERATIONS * turns)[generation::GENERATIONS]
     return [f"[{word}]" for word in chosen]
+
+
+def demonstrations(terse: int, stock: int) -> list[dict[str, object]]:
+    """Chats in both texts, each with its own random choice from a few words.
+
+    Few words are learned in minutes, so most moves are valid. No order recurs, so games vary.
+    """
+    rng = Random(0)
+    words = rng.sample(words_of_length(5).ordered, TAUGHT_WORDS)
+    games: list[Any] = [*(Wordle() for _ in range(terse)), *(StockWordle() for _ in range(stock))]
+    chats: list[dict[str, object]] = []
+    for seed, game in enumerate(games):
+        reply, messages = game.start(game.Options(), "train", seed), []
+        for word in rng.sample(words, GUESSES):
+            if not reply.outcome:
+                messages.append({"role": "user", "content": reply.observation})
+                messages.append({"role": "assistant", "content": f"[{word}]"})
+                reply = game.step(f"[{word}]")
+        chats.append({"messages": messages})
+    return chats
+
+
+def variety(games: list[list[str]]) -> dict[str, float]:
+    """Of whole groups' moves. A turn repeats another if its game has gone alike up to its end."""
+    turns = [
+        (number // GENERATIONS, *moves[: turn + 1])
+        for number, moves in enumerate(games)
+        for turn in range(len(moves))
+    ]
+    return {"distinct": 100 * len(set(turns)) / len(turns), "length": len(turns) / len(games)}

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -27,7 +26,7 @@ from benchmarks._harness import (
 from benchmarks._jobs import JOB
 from benchmarks._random_model import check_against_peft, recorded_samples, write_random_model
 from benchmarks._replay import forward_flops
-from benchmarks._stock import stock_trainer
+from benchmarks._stock import as_rollout, stock_trainer
 from scrimmage.spec import JobSpec
 from scrimmage_trainer.learner import Learner, PolicyLoss
 
@@ -70,18 +69,11 @@ def our_update(folder: Path, model: str) -> Iterator[Side]:
 def stock_update(folder: Path, model: str) -> Iterator[Side]:
     samples = recorded_samples(GROUPS)
     played = [sample.trajectory for sample in samples]
-    opening = len(played[0].turns[0].context)
-    rollout: dict[str, Any] = {
-        "prompt_ids": [episode.ids[:opening] for episode in played],
-        "completion_ids": [episode.ids[opening:] for episode in played],
-        "env_mask": [episode.loss_mask[opening:] for episode in played],
-        "logprobs": None,
-        "reward": [sample.advantage for sample in samples],
-    }
+    rollout = as_rollout(played, [sample.advantage for sample in samples])
     loaded = AutoModelForCausalLM.from_pretrained(model, dtype=DTYPE).to(DEVICE)
     tokenizer = AutoTokenizer.from_pretrained(model)
     trainer = stock_trainer(
-        loaded, tokenizer, folder, lambda *_: rollout, GROUPS, EPISODES_PER_PASS
+        loaded, tokenizer, folder, lambda: rollout, len(samples), EPISODES_PER_PASS
     )
     yield measured(trainer.train)
 

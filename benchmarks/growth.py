@@ -7,7 +7,7 @@ from transformers import AutoTokenizer
 
 from benchmarks import Measurement
 from benchmarks._harness import in_own_process, medians
-from benchmarks._jobs import warm_start
+from benchmarks._jobs import wordle_warm_start
 from benchmarks._replay import our_step
 from benchmarks._wordle import MODEL, Recording, scripted_moves
 from scrimmage_trainer.rollout.chat_format import ChatFormat
@@ -27,7 +27,7 @@ def work(groups: int, turns: int) -> tuple[object, Recording]:
 
 
 def measure() -> Iterator[Measurement]:
-    with in_own_process(our_step, warm_start(), threads=1) as ours:
+    with in_own_process(our_step, wordle_warm_start(), {}, threads=1) as ours:
         figures = medians(
             small=partial(ours, *work(1, 3)),
             episodes=partial(ours, *work(10, 3)),

@@ -1,11 +1,48 @@
-"""Peak resident memory during the update. Ours counts the sampler and the env too."""
+"""Peak resident memory during the update, with each side at its leanest setting.
 
-from collections.abc import Iterator
+Ours counts the sampler and the env too. Every setting gets new processes, and one step.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from benchmarks import Measurement
-from benchmarks._step import step_figures
+from benchmarks._harness import Figures, in_own_process, report
+from benchmarks._jobs import wordle_warm_start
+from benchmarks._recording import recorded_by
+from benchmarks._replay import our_step
+from benchmarks._stock import stock_update
+from benchmarks._wordle import GAME_ID
+
+Settings = dict[str, Any]
+
+
+def leanest(
+    name: str, step: Callable[[Settings], Figures], settings: Settings, checkpointing: str
+) -> tuple[float, str]:
+    """Its megabytes and its settings, with checkpointing or without."""
+    tried = []
+    for candidate in (settings | {checkpointing: True}, settings | {checkpointing: False}):
+        shown = " ".join(f"{key}={value}" for key, value in candidate.items())
+        report(f"{name}, {shown}", figures := step(candidate))
+        tried.append((figures["memory"], shown))
+    return min(tried)
 
 
 def measure() -> Iterator[Measurement]:
-    ours, stock = (side["memory"] for side in step_figures())
-    yield Measurement("update_memory", ours, stock, "MB", higher_is_better=False)
+    adapter = wordle_warm_start()
+    recording = recorded_by(adapter)
+
+    def our_side(settings: Settings) -> Figures:
+        with in_own_process(our_step, adapter, settings, threads=1) as step:
+            return step(GAME_ID, recording)
+
+    def stock_side(settings: Settings) -> Figures:
+        with in_own_process(stock_update, adapter, recording, settings, threads=1) as update:
+            return update()
+
+    # A budget that no two episodes fit in is one episode a pass.
+    ours = leanest("ours", our_side, {"token_budget": 64}, "gradient_checkpointing")
+    stock = leanest("stock", stock_side, {"episodes_per_pass": 1}, "activation_checkpointing")
+    unit = f"MB, with {ours[1]}, and {stock[1]}"
+    yield Measurement("update_memory", ours[0], stock[0], unit, higher_is_better=False)
