@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from scrimmage_trainer.clients import sampler
+from scrimmage_trainer.clients import sampler, watchdog
 from scrimmage_trainer.clients.sampler import SamplerClient, SamplingParams
 
 CHOICE = {"token_ids": [7], "finish_reason": "stop", "logprobs": {"token_logprobs": [0]}}
@@ -73,3 +73,26 @@ async def test_only_the_requests_that_a_batch_failed_are_sent_again(ending):
         assert await asyncio.gather(*map(ask, range(4))) == [[0], [1], [2], [3]]
     assert batches[0] == [0, 1, 2, 3]
     assert sorted(seed for batch in batches[1:] for seed in batch) == [1, 2, 3]
+
+
+async def test_a_request_has_its_time_anew_while_others_are_answered(monkeypatch):
+    monkeypatch.setattr(watchdog, "PROBE_SECONDS", 0)
+    dog, url = watchdog.Watchdog(session=None), "http://sampler"
+
+    async def no_metrics(_):
+        return []
+
+    monkeypatch.setattr(dog, "_progress", no_metrics)
+    async with dog.waiting(url, 60, for_tokens=True), dog.waiting(url, 60, for_tokens=False):
+        deadlines = list(dog._watches[url].waits)
+
+        async def are_put_off(answered):
+            before = [deadline.when() for deadline in deadlines]
+            for _ in range(5):
+                await asyncio.sleep(0)
+                if answered:
+                    dog.heard(url)
+            return [deadline.when() > at for deadline, at in zip(deadlines, before, strict=True)]
+
+        assert await are_put_off(answered=False) == [False, False]
+        assert await are_put_off(answered=True) == [True, False]

@@ -16,11 +16,18 @@ PROGRESS = ("vllm:generation_tokens_total", "vllm:prompt_tokens_total", "scrimma
 
 @dataclass
 class Watch:
-    waits: dict[asyncio.Timeout, bool] = field(default_factory=dict)
-    """With whether each is for tokens."""
+    waits: dict[asyncio.Timeout, float | None] = field(default_factory=dict)
+    """With the seconds that it is allowed, if it is for tokens."""
     answered: float = field(default_factory=time.monotonic)
     verdict: str = ""
     task: asyncio.Task[None] | None = None
+
+    def start_again(self) -> None:
+        """While others are answered, a request for tokens may only be waiting for its turn."""
+        now = asyncio.get_running_loop().time()
+        for deadline, seconds in self.waits.items():
+            if seconds and not deadline.expired():
+                deadline.reschedule(now + seconds)
 
 
 class Watchdog:
@@ -37,7 +44,7 @@ class Watchdog:
             watch = self._watches[url] = Watch()
             watch.task = asyncio.create_task(self._watch(url, watch))
         deadline = asyncio.timeout(seconds)
-        watch.waits[deadline] = for_tokens
+        watch.waits[deadline] = seconds if for_tokens else None
         try:
             async with deadline:
                 yield
@@ -65,6 +72,7 @@ class Watchdog:
             await asyncio.sleep(PROBE_SECONDS)
             if watch.answered != answered:
                 progress = None
+                watch.start_again()
                 continue
             before = progress
             try:

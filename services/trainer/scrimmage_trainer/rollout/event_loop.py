@@ -16,10 +16,13 @@ T = TypeVar("T")
 
 
 class Background:
-    def __init__(self, check: Callable[[], None]) -> None:
-        """`check` is called while waiting, and raises to give up."""
-        # With a thousand episodes in play, collecting at the default pace slows the loop.
-        gc.set_threshold(50_000)
+    def __init__(self, check: Callable[[], None], collect_after: int = 50_000) -> None:
+        """`check` is called while waiting, and raises to give up.
+
+        Garbage is collected each time that `collect_after` more objects are alive. Episodes leave
+        no cycles, and a collection walks through every prompt in play.
+        """
+        gc.set_threshold(collect_after)
         self._check = check
         self._entered = AsyncExitStack()
         self._loop = asyncio.new_event_loop()
