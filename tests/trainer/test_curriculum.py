@@ -327,7 +327,7 @@ def test_a_job_whose_game_is_revised_scores_again(tmp_path, tiny_model, env_url,
     run = new_run(tmp_path, fields)
 
     def stop_at_2(attempt, event):
-        attempt.stop_requested |= event.type == "checkpoint" and event.step == 2
+        attempt.stop_requested |= event.type == "step" and event.step == 2
 
     assert run_job(run, env_url, sampler, stop_at_2) != 0
     file = checkpoint_folders(run)[-1] / "state.json"

@@ -106,7 +106,8 @@ def test_ctrl_c_and_a_kill_leave_no_process_and_the_job_resumes(tmp_path, tiny_m
 
     first, second, third = (event.step for event in events_of(run, "started"))
     assert (first, second) == (0, stopped_at)
-    assert third in (saved_at, saved_at + 8)  # the kill may come between a checkpoint and its event
+    # The kill may come between a checkpoint and its event.
+    assert third in (saved_at, (saved_at // 8 + 1) * 8)
     steps = {step.step: step for step in events_of(run, "step")}
     assert list(steps) == list(range(1, 41))
     assert steps[40].totals.episodes == (40 * 2 + steps[40].totals.tied_groups) * 4

@@ -1,5 +1,6 @@
 """Run a job's evaluations beside its training, and keep the best adapter."""
 
+import asyncio
 import logging
 from concurrent.futures import Future
 from pathlib import Path
@@ -120,9 +121,12 @@ class Evaluator:
     def _launch(self, stage: Stage, step: int) -> None:
         spec = self._runner.spec
         player: str | Script = spec.model
+        upload: Future[None] | None = None
         if stage == "script":
             player = Script(str(spec.evaluation.script))
-        elif stage != "base":
+        elif stage != "base" and spec.training.lora:
+            player, upload = self._publisher.begin(self.snapshots[step])
+        elif stage != "base":  # full weights must ask for their turn before the next version does
             player = self._publisher.publish(self.snapshots[step])
 
         tasks = evaluation_tasks(spec, self._runner.games, "eval" if stage == "train" else "test")
@@ -131,9 +135,13 @@ class Evaluator:
         def report(done: int) -> None:
             self._attempt.progress(PHASES[stage], done, total)
 
+        async def work() -> tuple[Scorecard, list[Transcript]]:
+            if upload:  # shielded, as training's groups wait for it too
+                await asyncio.shield(asyncio.wrap_future(upload))
+            return await evaluate(self._runner, player, stage, step, report)
+
         report(0)
-        work = evaluate(self._runner, player, stage, step, report)
-        self._running.append(self._background.start(work))
+        self._running.append(self._background.start(work()))
 
 
 def _seen_puzzles(runner: RolloutRunner, run: RunFolder) -> SeenPuzzles:

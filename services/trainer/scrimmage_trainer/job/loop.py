@@ -4,7 +4,7 @@ import logging
 import time
 import traceback
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 
 from scrimmage.errors import ScrimmageError
@@ -39,6 +39,7 @@ from scrimmage_trainer.rollout.diagnosis import (
 from scrimmage_trainer.rollout.early_stop import NothingLeftToLearnError
 from scrimmage_trainer.rollout.event_loop import Background
 from scrimmage_trainer.rollout.groups import Group
+from scrimmage_trainer.rollout.play_group import PlayGroup
 from scrimmage_trainer.rollout.runner import RolloutRunner
 from scrimmage_trainer.samples import Update
 from scrimmage_trainer.storage.attempt import Attempt
@@ -59,6 +60,7 @@ class JobRun:
         attempt: Attempt,
         background: Background,
         publisher: Publisher,
+        play: PlayGroup | None = None,
     ) -> None:
         self._spec = runner.spec
         self._runner = runner
@@ -89,7 +91,7 @@ class JobRun:
         self._skipped = SkippedSteps(self._state, attempt.warn, "training")
         self._check = SamplerCheck(runner, learner, background, publisher)
         self._batches = Batches(
-            runner, attempt, background, self._state, self._loss.top_logprobs, self._publish
+            runner, attempt, background, self._state, self._loss.top_logprobs, self._publish, play
         )
         self._step_began = self._update_began = 0.0
 
@@ -117,6 +119,8 @@ class JobRun:
         except (StopRequestedError, OutageError, DivergedError):
             self._save_checkpoint()
             raise
+        finally:
+            self._attempt.writer.wait()
 
     def _begin(self) -> None:
         spec, run = self._spec, self._attempt.run
@@ -254,7 +258,7 @@ class JobRun:
             self._evaluator.start("train", self._current)
         training, step = spec.training, state.step
         if step % training.checkpoint_every == 0 or step == training.steps or training.keeps(step):
-            self._save_checkpoint()
+            self._save_checkpoint(overlap=True)
 
     def _publish(self) -> None:
         step = self._current.step
@@ -264,7 +268,10 @@ class JobRun:
         members = [version for version in wanted if version in known] or [min(known)]
         self._pool = {version: known[version] for version in members if wanted}
         name, upload = self._publisher.begin(self._current)
-        pool = {version: self._publisher.publish(member) for version, member in self._pool.items()}
+        pool = {
+            version: name if version == step else self._publisher.publish(member)
+            for version, member in self._pool.items()
+        }
         sampling = self._background.run(self._batches.queue.use(name, step, pool, upload))
         self._publisher.keep_only(sampling | self._evaluator.steps_in_use)
 
@@ -284,7 +291,8 @@ class JobRun:
             *(step, event.steps, event.reward, 100 * event.win_rate, 100 * event.invalid_rate),
             *(event.entropy, event.seconds),
         )
-        self._attempt.save_transcripts(step_transcripts(spec, step, groups))
+        transcripts = step_transcripts(spec, step, groups)
+        self._attempt.writer.submit(partial(self._attempt.save_transcripts, transcripts))
         for found in (*diagnose_gap(update.logprob_gap), *diagnose_clipping(update.clipped_rate)):
             self._attempt.warn(*found)
 
@@ -327,12 +335,18 @@ class JobRun:
     def _tokenizer(self) -> Files:
         return self._learner.tokenizer_files()
 
-    def _save_checkpoint(self) -> None:
-        state, training = self._state, self._spec.training
+    def _save_checkpoint(self, overlap: bool = False) -> None:
+        """With `overlap`, a copy is written beside the next updates, if the learner gives one."""
+        attempt, training = self._attempt, self._spec.training
+        attempt.writer.wait()  # so checkpoints count in order, and only one copy is ever held
+        state = self._state.model_copy(deep=True)
         snapshots = self._reference | self._pool | self._evaluator.snapshots
         snapshots[state.step] = self._current
         is_due = training.keeps(state.step) or bool(training.keep_every and state.stop_reason)
         keep = is_due and bool(state.step or self._has_head_start)
-        self._attempt.save_checkpoint(
-            state, snapshots, self._learner.save_optimizer, self._seen, self._tokenizer, keep
-        )
+        save = partial(attempt.save_checkpoint, state, snapshots)
+        rest = (self._seen, self._tokenizer, keep)
+        if overlap and (save_optimizer := self._learner.copy_optimizer()):
+            attempt.writer.submit(partial(save, save_optimizer, *rest))
+        else:
+            save(self._learner.save_optimizer, *rest)

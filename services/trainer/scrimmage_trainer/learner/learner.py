@@ -1,6 +1,7 @@
 """The model under training, as the rest of the trainer sees it."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -44,8 +45,13 @@ class Learner:
             raise ScrimmageError(model_load_advice(spec.model, error)) from error
         self.eos_ids = models.eos_ids(base, self.tokenizer)
         self._weights = (
-            AdapterWeights(spec.model, lora) if lora else FullWeights(base, self.tokenizer)
+            AdapterWeights(self.model, spec.model, lora)
+            if lora
+            else FullWeights(base, self.tokenizer)
         )
+        self._is_adapter = lora is not None
+        """Whether what is trained is small enough to copy, so that a thread can save the copy."""
+        self._snapshots = ThreadPoolExecutor(1, "snapshots")
         if device.type == "cpu":
             models.tune_for_cpu(base)
         processes.place(base)
@@ -97,8 +103,10 @@ class Learner:
         self.stepper.reference = Reference(self._optimizer.parameters, self._processes)
 
     def snapshot(self, step: int) -> Snapshot:
+        """An adapter's files are written beside the next update."""
         save = partial(self._weights.save, self.model, self.gather_weights())
-        return Snapshot(step, Files.temporary(self._scratch, save))
+        write = partial(Files.temporary, self._scratch, save)
+        return Snapshot(step, self._snapshots.submit(write) if self._is_adapter else write())
 
     def load_weights(self, snapshot: Snapshot) -> None:
         self.set_weights(self._weights.read(self.model, snapshot))
@@ -110,8 +118,19 @@ class Learner:
 
     def save_optimizer(self, checkpoint: Location) -> None:
         """Returns once every process's part is stored."""
-        with self._empty_folder() as scratch, self._processes.together():
-            self._optimizer.save(checkpoint, scratch)
+        self._save_moments(self._optimizer.moments(), checkpoint)
+
+    def copy_optimizer(self) -> Callable[[Location], None] | None:
+        """A `save_optimizer` for the state as it is now, which any thread may call later.
+
+        None for full weights, whose moments are too large to copy, and for several processes,
+        whose collectives would cross with those of the next step.
+        """
+        if not self._is_adapter or self._processes.count > 1:
+            return None
+        moments = self._optimizer.moments()
+        copies = {name: moment.to("cpu", copy=True) for name, moment in moments.items()}
+        return partial(self._save_moments, copies)
 
     def load_optimizer(self, checkpoint: Location) -> None:
         """Whichever processes saved it. Raises `ScrimmageError` if a file is cut or missing."""
@@ -119,8 +138,14 @@ class Learner:
             self._optimizer.load(checkpoint, scratch)
 
     def gather_weights(self) -> dict[str, Tensor]:
-        parameters = self._weights.parameters(self.model)
-        return {name: self._processes.gather(value) for name, value in parameters.items()}
+        return {
+            name: self._processes.gather(value, copy=self._is_adapter)
+            for name, value in self._weights.parameters(self.model).items()
+        }
+
+    def _save_moments(self, moments: dict[str, Tensor], checkpoint: Location) -> None:
+        with self._empty_folder() as scratch, self._processes.together():
+            self._optimizer.save(moments, checkpoint, scratch)
 
     @contextmanager
     def _empty_folder(self) -> Iterator[Path]:

@@ -57,14 +57,17 @@ class Optimizer:
     def reset(self) -> None:
         self._adamw.state.clear()
 
-    def save(self, checkpoint: Location, scratch: Path) -> None:
-        """Only the moments: the settings are the job's. `scratch` is an empty local folder."""
-        tensors = {
+    def moments(self) -> dict[str, Tensor]:
+        """All that a checkpoint needs, since the settings are the job's. A step changes them."""
+        return {
             f"{name}.{kind}": value
             for name, weight in self._trained.items()
             for kind, value in self._adamw.state.get(weight, {}).items()
         }
-        save_tensors(tensors, checkpoint / SHARDS, scratch, alone=self._processes.count == 1)
+
+    def save(self, moments: dict[str, Tensor], checkpoint: Location, scratch: Path) -> None:
+        """`scratch` is an empty local folder."""
+        save_tensors(moments, checkpoint / SHARDS, scratch, alone=self._processes.count == 1)
 
     def load(self, checkpoint: Location, scratch: Path) -> None:
         self.reset()  # or there would be two sets of moments in memory

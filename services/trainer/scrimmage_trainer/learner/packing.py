@@ -1,7 +1,8 @@
 """Cut a batch into rows, each of which is one forward pass."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -32,11 +33,11 @@ class Targets:
         tops = [
             top for reply in replies for top in reply.top_logprobs or [{}] * len(reply.logprobs)
         ]
-        shape = (len(tops), max(map(len, tops)))
-        top_ids, top_logprobs = np.full(shape, -1), np.full(shape, -np.inf, dtype=np.float32)
-        for number, top in enumerate(tops):
-            top_ids[number, : len(top)] = list(top)
-            top_logprobs[number, : len(top)] = list(top.values())
+        widths = np.fromiter(map(len, tops), int)
+        given = np.arange(widths.max()) < widths[:, None]
+        top_ids, top_logprobs = np.full(given.shape, -1), np.full(given.shape, -np.inf, np.float32)
+        top_ids[given] = np.fromiter(chain.from_iterable(tops), int)
+        top_logprobs[given] = np.fromiter(chain.from_iterable(map(dict.values, tops)), float)
         counts = torch.tensor([sample.trajectory.sampled_tokens for sample in samples])
         episodes = torch.repeat_interleave(counts)
         return cls(
@@ -69,15 +70,21 @@ class Row:
         return self.positions[self.targets.episodes.bincount().cumsum(0) - 1]
 
 
-def pack(samples: Iterable[Sample], token_budget: int) -> list[Row]:
-    """As prefix tries. A sample longer than the budget gets a row to itself."""
-    tries: list[tuple[Trie, list[Sample]]] = []
+def pack(samples: Iterable[Sample], token_budget: int) -> Iterator[Row]:
+    """As prefix tries. A sample longer than the budget gets a row to itself.
+
+    A row is made when it is asked for, which is while a GPU still runs the one before.
+    """
+    trie = Trie()
+    members: list[Sample] = []
     # Sorting puts the samples with the longest common prefixes side by side.
     for sample in sorted(samples, key=lambda sample: sample.trajectory.ids):
-        while not tries or not tries[-1][0].add(sample.trajectory, token_budget):
-            tries.append((Trie(), []))
-        tries[-1][1].append(sample)
-    return [Row(*trie.pack(), Targets.of(members)) for trie, members in tries]
+        while not trie.add(sample.trajectory, token_budget):
+            yield Row(*trie.pack(), Targets.of(members))
+            trie, members = Trie(), []
+        members.append(sample)
+    if members:
+        yield Row(*trie.pack(), Targets.of(members))
 
 
 def pad(samples: Iterable[Sample], token_budget: int) -> list[Row]:

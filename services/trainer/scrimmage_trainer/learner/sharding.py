@@ -109,7 +109,7 @@ class Processes:
         if self._sharded:
             self._sharded[-1].reset_iter_state()
 
-    def own_rows(self, samples: list[Sample], forward: Forward, token_budget: int) -> list[Row]:
+    def own_rows(self, samples: list[Sample], forward: Forward, token_budget: int) -> Iterator[Row]:
         """This process's part of a batch. All get as many rows, since a row has collectives."""
         # Cut from the sorted samples, a part keeps their shared prefixes together.
         ordered = sorted(samples, key=lambda sample: sample.trajectory.ids)
@@ -121,12 +121,12 @@ class Processes:
             for sample, size, end in zip(ordered, sizes, accumulate(sizes), strict=True)
             if (2 * end - size) * self.count // (2 * total) == self.rank
         ]
-        rows = forward.rows(part, token_budget)
-        most = self._reduce(torch.tensor(len(rows)), dist.ReduceOp.MAX)
-        if missing := int(most) - len(rows):
+        for row in forward.rows(part, token_budget):
+            self._any(True)
+            yield row
+        while self._any(False):
             (shortest,) = forward.rows([ordered[sizes.index(min(sizes))]], token_budget)
-            rows += [replace(shortest, is_filler=True)] * missing
-        return rows
+            yield replace(shortest, is_filler=True)
 
     def sum(self, values: Tensor) -> Tensor:
         return self._reduce(values, dist.ReduceOp.SUM)
@@ -143,9 +143,9 @@ class Processes:
     def whole(self, value: Tensor) -> Tensor:
         return value.full_tensor() if isinstance(value, DTensor) else value
 
-    def gather(self, value: Tensor) -> Tensor:
-        """Only the first process keeps the result."""
-        return self.whole(value).detach().to("meta" if self.rank else "cpu")
+    def gather(self, value: Tensor, copy: bool = False) -> Tensor:
+        """Only the first process keeps the result. Without `copy`, it may be the weight itself."""
+        return self.whole(value).detach().to("meta" if self.rank else "cpu", copy=copy)
 
     def from_first(self, whole: Tensor) -> Tensor:
         """Our part of a tensor that only the first process has, as no disk may be shared."""
@@ -159,6 +159,9 @@ class Processes:
         if self._mesh is None or whole.ndim == 0:
             return whole
         return distribute_tensor(whole, self._mesh, [Shard(0)], src_data_rank=None)
+
+    def _any(self, own: bool) -> bool:
+        return bool(self._reduce(torch.tensor(int(own)), dist.ReduceOp.MAX))
 
     def _reduce(self, values: Tensor, operation: Any) -> Tensor:
         if self.count > 1:

@@ -1,7 +1,7 @@
 """One optimiser step. The warm start and RL both take it, on one process or several."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +34,7 @@ class Stepper:
         batch = BatchSize(sum(sample.trajectory.sampled_tokens for sample in samples), len(samples))
         rows = self.processes.own_rows(samples, self.forward, self.token_budget)
         try:
-            pairs = zip(rows, self._reference_logprobs(rows, loss), strict=True)
+            pairs = self._with_reference_logprobs(rows, loss)
             own = torch.stack([self._backward(*pair, loss, batch) for pair in pairs]).sum(0)
             self.processes.sum_gradients(self.optimizer.parameters)
             sums = dict(zip(SUMS, self.processes.sum(own).tolist(), strict=True))
@@ -60,12 +60,14 @@ class Stepper:
         self.between_rows()
         return self.forward(row, temperature, routing)
 
-    def _reference_logprobs(self, rows: list[Row], loss: Objective) -> list[Tensor | None]:
+    def _with_reference_logprobs(
+        self, rows: Iterable[Row], loss: Objective
+    ) -> Iterable[tuple[Row, Tensor | None]]:
         if not loss.needs_reference:
-            return [None] * len(rows)
+            return ((row, None) for row in rows)
         assert self.reference, "The reference is set before RL begins."
         with self.reference.in_place_of_policy():
-            return [self.score(row, loss.temperature).logprobs for row in rows]
+            return [(row, self.score(row, loss.temperature).logprobs) for row in rows]
 
     def _backward(
         self, row: Row, reference_logprobs: Tensor | None, loss: Objective, batch: BatchSize

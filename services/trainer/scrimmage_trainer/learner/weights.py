@@ -3,14 +3,13 @@
 import copy
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from peft import get_peft_model_state_dict, set_peft_model_state_dict
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from scrimmage.errors import ScrimmageError
@@ -21,10 +20,14 @@ from scrimmage_trainer.learner.model import pretrained
 from scrimmage_trainer.storage.snapshot import Snapshot
 
 
-@dataclass(frozen=True)
 class AdapterWeights:
-    base: str
-    lora: Lora
+    def __init__(self, model: Any, base: str, lora: Lora) -> None:
+        self.base, self.lora = base, lora
+        # PEFT is asked once, as it takes longer to name the weights than we take to write them.
+        weights = self.parameters(model)
+        names = {id(weight): name for name, weight in weights.items()}
+        stored = get_peft_model_state_dict(model, weights, save_embedding_layers=False)
+        self._stored_as = {names[id(weight)]: name for name, weight in stored.items()}
 
     def parameters(self, model: Any) -> dict[str, Tensor]:
         return {
@@ -39,8 +42,7 @@ class AdapterWeights:
         config |= {"base_model_name_or_path": self.base, "inference_mode": True}
         text = json.dumps(config, indent=2, sort_keys=True, default=sorted)
         (folder / ADAPTER_CONFIG).write_text(text, encoding="utf-8")
-        weights = get_peft_model_state_dict(model, weights, save_embedding_layers=False)
-        (folder / ADAPTER_WEIGHTS).write_bytes(save(weights, {"format": "pt"}))
+        _save_adapter({self._stored_as[name]: weight for name, weight in weights.items()}, folder)
 
     def read(self, model: Any, snapshot: Snapshot) -> dict[str, Tensor]:
         folder = snapshot.files.folder
@@ -58,12 +60,7 @@ class AdapterWeights:
             saved = load_file(folder / ADAPTER_WEIGHTS)
         except (OSError, SafetensorError) as error:
             raise ScrimmageError(f"Can't read {folder / ADAPTER_WEIGHTS}: {error}") from error
-        # Shapes alone: PEFT would gather sharded weights, and only the first process is here.
-        shapes = {
-            name: torch.empty(weight.shape, device="meta")
-            for name, weight in self.parameters(model).items()
-        }
-        own = get_peft_model_state_dict(model, shapes, save_embedding_layers=False)
+        own = {self._stored_as[name]: weight for name, weight in self.parameters(model).items()}
         names = {_unwrapped(name): name for name in own}
         saved = {names.get(name, name): weight for name, weight in saved.items()}
         saved = {name: saved[name] for name in saved if name in own or _acts(name, saved)}
@@ -84,6 +81,18 @@ class AdapterWeights:
         set_peft_model_state_dict(model, dict(weights))
 
 
+def _save_adapter(weights: dict[str, Tensor], folder: Path) -> None:
+    """Beside its config."""
+    save_file(weights, folder / ADAPTER_WEIGHTS, {"format": "pt"})
+    _share(folder, like=ADAPTER_CONFIG)
+
+
+def _share(folder: Path, like: str) -> None:
+    """safetensors lets only the owner read, and the sampler may run as another user."""
+    for file in folder.glob("*.safetensors"):
+        file.chmod((folder / like).stat().st_mode)
+
+
 def _acts(name: str, adapter: dict[str, Tensor]) -> bool:
     """The first release put adapters on vision towers too, where they stayed zero."""
     up = adapter.get(name.replace("lora_A", "lora_B"))
@@ -102,8 +111,8 @@ def perturb(adapter: Snapshot, strength: float, folder: Path) -> None:
     for name, weight in weights.items():
         if "lora_B" in name:
             weights[name] = weight + strength * torch.randn(weight.shape, generator=noise)
-    (folder / ADAPTER_WEIGHTS).write_bytes(save(weights, {"format": "pt"}))
     link_or_copy(source / ADAPTER_CONFIG, folder)
+    _save_adapter(weights, folder)
 
 
 def save_model(model: Any, parameters: dict[str, Tensor], folder: Path) -> None:
@@ -115,9 +124,7 @@ def save_model(model: Any, parameters: dict[str, Tensor], folder: Path) -> None:
         if name not in weights:
             weights[name] = weights[first_names[id(parameter)]].clone()
     model.save_pretrained(folder, state_dict=weights)
-    # safetensors lets only the owner read, and the sampler may run as another user.
-    for file in folder.glob("*.safetensors"):
-        file.chmod((folder / "config.json").stat().st_mode)
+    _share(folder, like="config.json")
 
 
 def copy_base_model(name: str, folder: Path) -> None:

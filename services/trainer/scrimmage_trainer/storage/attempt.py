@@ -19,6 +19,7 @@ from scrimmage_trainer.storage.checkpoint import Checkpoint
 from scrimmage_trainer.storage.claim import Claim, Write
 from scrimmage_trainer.storage.run_state import RunState
 from scrimmage_trainer.storage.snapshot import Files, Snapshot
+from scrimmage_trainer.storage.writer import Writer
 
 KEPT_TRANSCRIPT_FILES = 1000
 PROGRESS_SECONDS = 2.0
@@ -40,6 +41,7 @@ class Attempt:
         self.listeners: list[Callable[[Event], None]] = []
         self.measured: dict[str, float] = {}
         """What the probes found, once they have passed."""
+        self.writer = Writer()
         self._local = AttemptFolder(self.workdir, number)
         self._claim: Claim | None = None
         self._mirror: Mirror | None = None
@@ -81,6 +83,7 @@ class Attempt:
 
     def check(self) -> None:
         """Raises if this attempt should go no further."""
+        self.writer.check()
         if self.stop_requested:
             raise StopRequestedError
         if not self._mirror and self._due("newest", 1.0):
@@ -175,6 +178,8 @@ class Attempt:
     def deliver_result(
         self, result: Result, write_weights: Callable[[RunFolder], None] | None = None
     ) -> None:
+        self.writer.wait()
+
         def write(folder: Location) -> None:
             staged = RunFolder(folder)
             if write_weights:

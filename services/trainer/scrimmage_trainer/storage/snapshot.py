@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from scrimmage.remote.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS, release_named_adapters
@@ -51,7 +50,7 @@ class Snapshot:
     """An adapter or a whole model, which PEFT or transformers, and vLLM, load as it is."""
 
     step: int
-    files: Files
+    _files: Files | Future[Files]
 
     @classmethod
     def read(cls, folder: Path, step: int) -> "Snapshot":
@@ -69,6 +68,11 @@ class Snapshot:
                 (folder / name).download(into / name)
 
         return cls(step, Files.temporary(scratch, download))
+
+    @property
+    def files(self) -> Files:
+        """Waits for them if they are still being written, and raises if that failed."""
+        return self._files.result() if isinstance(self._files, Future) else self._files
 
     @property
     def is_adapter(self) -> bool:
@@ -117,8 +121,9 @@ class Publisher:
         if snapshot.step in self._releasing:
             self._finish_release()
         if snapshot.step not in self._live:
-            write = partial(snapshot.files.write, self._folder / name, durable=False)
-            self._live[snapshot.step] = self._uploader.submit(write)
+            self._live[snapshot.step] = self._uploader.submit(
+                lambda: snapshot.files.write(self._folder / name, durable=False)
+            )
         return name, self._live[snapshot.step]
 
     def keep_only(self, steps: set[int]) -> None:
