@@ -94,14 +94,15 @@ class JobRun:
             runner, attempt, background, self._state, self._loss.top_logprobs, self._publish, play
         )
         self._step_began = self._update_began = 0.0
+        self._adapters_unproven = bool(self._spec.training.lora)
 
     def run(self) -> None:
         self._attempt.emit(Started(step=self._state.step))
         note_revisions(self._state, self._runner.games, self._played_before, self._attempt.warn)
         if not self._spec.training.lora:
             self._check.prove_weights_load()
-        elif self._spec.training.steps or self._has_head_start:
-            self._attempt.measured |= self._check.prove_adapters_apply()
+        if self._resumed or self._taken_over:
+            self._prove_adapters()
         publish_opponents(self._runner, self._attempt, self._publisher)
         if self._resumed:
             self._resume(self._resumed)
@@ -122,11 +123,19 @@ class JobRun:
         finally:
             self._attempt.writer.wait()
 
+    def _prove_adapters(self) -> None:
+        """Once, before the adapter leaves zero. Episodes that are under way go on meanwhile."""
+        if self._adapters_unproven and (self._spec.training.steps or self._has_head_start):
+            self._adapters_unproven = False
+            self._attempt.measured |= self._check.prove_adapters_apply()
+
     def _begin(self) -> None:
         spec, run = self._spec, self._attempt.run
         self._evaluator.start_yardsticks()
         used = self._evaluator.seen.next_seeds.get(spec.seed, 0)
         self._runner.first_seed = self._state.first_seed = used
+        if self._has_head_start:
+            self._prove_adapters()
         if run.initial_adapter.exists():
             fetched = run.initial_adapter.fetch(self._attempt.folder.scratch / "initial")
             self._learner.load_weights(Snapshot.read(fetched, 0))
@@ -197,6 +206,7 @@ class JobRun:
         self._step_began = time.monotonic()
         self._batches.open_stage()
         self._attempt.progress("Training", state.step, self._spec.training.steps)
+        self._prove_adapters()
         try:
             while state.step < self._spec.training.steps:
                 self._step()
