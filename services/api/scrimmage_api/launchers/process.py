@@ -30,13 +30,16 @@ SERVICE_SECRETS = {"SCRIMMAGE_API_KEY", "SCRIMMAGE_API_KEYS", "SCRIMMAGE_REDIS_U
 
 class Standby(NamedTuple):
     wrapper: Recipient
-    environment: dict[str, str]
-    """Libraries read it as they are imported, so it suits only a job that would get the same."""
+    gpus: tuple[int, ...]
+    """An import may start CUDA, after which a process can't be given others."""
 
 
 class ProcessLauncher:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        # Taken once, since Celery adds to it later, and a standby must have what any trainer has.
+        inherited = {name: os.environ[name] for name in os.environ.keys() - SERVICE_SECRETS}
+        self._environment = inherited | compute_environment()
         self._standby: Standby | None = None
         self._keeps_standby = False
         self._lock = threading.Lock()
@@ -55,18 +58,21 @@ class ProcessLauncher:
             file.write(b"launched\n")
             with log.open("ab") as output:
                 job = Handover(launch.command(), output.fileno(), file.fileno())
-                environment = _environment(launch.gpus)
                 # An evaluation job needs little of what a standby has imported.
-                wrapper = self._take_standby(environment) if launch.model else None
+                wrapper = self._take_standby(launch.gpus) if launch.model else None
                 if wrapper is None or not wrapper.send(job):
-                    wrapper = self._start_wrapper(environment, output=output.fileno())
+                    wrapper = self._start_wrapper(launch.gpus, output=output.fileno())
                     wrapper.send(job)
             file.write(f"group {wrapper.process.pid}\n".encode())
         threading.Thread(target=self._await_end, args=(wrapper, launch), daemon=True).start()
 
     def _start_wrapper(
-        self, environment: dict[str, str], *standby: str, output: int | None = None
+        self, gpus: tuple[int, ...], *standby: str, output: int | None = None
     ) -> Recipient:
+        # Admission numbers the GPUs that the worker may use, which needn't be the machine's first.
+        visible = self._environment.get("CUDA_VISIBLE_DEVICES")
+        devices = [visible.split(",")[gpu] if visible else str(gpu) for gpu in gpus]
+        environment = self._environment | {"CUDA_VISIBLE_DEVICES": ",".join(devices)}
         grace = self._settings.stop_grace_seconds
         command = module_command("scrimmage.process.trainer_wrapper", grace, *standby)
         return Recipient.start(command, environment, output, new_session=True)
@@ -78,20 +84,19 @@ class ProcessLauncher:
 
     def _prepare_standby(self, gpus: tuple[int, ...]) -> None:
         """For these GPUs, as the next job is likely to get those that have just become free."""
-        environment = _environment(gpus)
         with self._lock:
             if standby := self._standby:
-                if standby.environment == environment and standby.wrapper.process.poll() is None:
+                if standby.gpus == gpus and standby.wrapper.process.poll() is None:
                     return
                 self._standby = None
                 standby.wrapper.channel.close()
                 threading.Thread(target=standby.wrapper.process.wait, daemon=True).start()
             command = module_command("scrimmage_trainer", STANDBY_FLAG)
-            self._standby = Standby(self._start_wrapper(environment, *command), environment)
+            self._standby = Standby(self._start_wrapper(gpus, *command), gpus)
 
-    def _take_standby(self, environment: dict[str, str]) -> Recipient | None:
+    def _take_standby(self, gpus: tuple[int, ...]) -> Recipient | None:
         with self._lock:
-            if (standby := self._standby) is None or standby.environment != environment:
+            if (standby := self._standby) is None or standby.gpus != gpus:
                 return None
             self._standby = None
             return standby.wrapper
@@ -159,14 +164,6 @@ def _try_lock(file: BinaryIO, mode: int) -> bool:
     except BlockingIOError:
         return False
     return True
-
-
-def _environment(gpus: tuple[int, ...]) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if name not in SERVICE_SECRETS}
-    # Admission numbers the GPUs that the worker may use, which needn't be the machine's first.
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    devices = [visible.split(",")[gpu] if visible else str(gpu) for gpu in gpus]
-    return inherited | compute_environment() | {"CUDA_VISIBLE_DEVICES": ",".join(devices)}
 
 
 def _describe_exit(code: str | None) -> str:
