@@ -46,6 +46,15 @@ def test_a_sampler_that_passes_over_layers_fails_the_job(
     assert_fails_before_any_work(new_run(tmp_path, tiny_job(tiny_model)), env_url, sampler)
 
 
+def test_a_job_without_a_warm_start_samples_during_the_check_and_trains_on_none_of_it(
+    tmp_path, tiny_model, env_url, sampler, monkeypatch
+):
+    misname_adapters(monkeypatch, sampler, lambda key: "mlp" in key and key)
+    run = new_run(tmp_path, tiny_job(tiny_model, **WITHOUT_A_WARM_START))
+    assert_fails_before_any_work(run, env_url, sampler)
+    assert "Training" in [event.phase for event in events_of(run, "progress")]
+
+
 @pytest.mark.vllm
 def test_an_adapter_with_wrong_keys_fails_the_job(tmp_path, tiny_model, env_url, vllm, monkeypatch):
     misname_adapters(

@@ -1,6 +1,7 @@
 """Choose a job's forward pass, by trying the packed one against plain transformers."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ PLAIN_LAYERS = {"full_attention", "sliding_attention", "moe", "mlp"}
 WIDEST_HEAD = 256
 """What FlashAttention takes."""
 LONGEST_PROBE = 8192
+PLAIN_BUDGET = 256
 TOLERANCES = {False: 1e-3, True: 0.1}
 """For the mean gap over one episode, by whether the model computes in bfloat16."""
 # Prose, since a trained model's reply to noise says little about whether it saw its context.
@@ -47,7 +49,7 @@ def choose_forward(model: Any, tokenizer: Any, processes: Processes, autocast: b
     packed = PackedForward(model, processes.device, autocast)
     try:
         with torch.no_grad():
-            expected = [_alone(padded, sample, shift * (sample is far)) for sample in (*near, far)]
+            expected = [*_plain(padded, near, 0), *_plain(padded, [far], shift)]
             packed.install()
             found = _together(packed, near, far, shift)
         # The backward pass has kernels of its own, which may fail where the forward ones don't.
@@ -102,10 +104,13 @@ def _episodes(words: list[int], config: Any) -> tuple[list[Sample], Sample]:
     return near, Sample(Trajectory.of(words[3:11], words[11:23]))
 
 
-def _alone(padded: PaddedForward, sample: Sample, shift: int) -> Tensor:
-    (row,) = padded.rows([sample], 0)
-    positions = torch.arange(len(sample.trajectory.ids))[None] + shift
-    return padded(replace(row, inputs=row.inputs | {"position_ids": positions}), 1.0).logprobs.cpu()
+def _plain(padded: PaddedForward, samples: list[Sample], shift: int) -> Iterator[Tensor]:
+    """They are equally long, so they keep their order, and short ones share a pass unpadded."""
+    for row in padded.rows(samples, PLAIN_BUDGET):
+        ids = row.inputs["input_ids"]
+        positions = torch.arange(ids.shape[1]).repeat(len(ids), 1) + shift
+        scores = padded(replace(row, inputs=row.inputs | {"position_ids": positions}), 1.0)
+        yield from scores.logprobs.cpu().chunk(len(ids))
 
 
 def _together(packed: PackedForward, near: list[Sample], far: Sample, shift: int) -> list[Tensor]:
