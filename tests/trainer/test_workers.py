@@ -5,7 +5,6 @@ import subprocess
 import sys
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from pathlib import Path
 
 import aiohttp
 import psutil
@@ -152,7 +151,7 @@ async def test_workers_play_the_trainers_own_groups_on_every_kind_of_game(
         spread = await steps(await enter(rollout_workers(2, runner, tokenizer, [], print)))
         started = running_workers()
         assert len(started) == 2
-        assert not any("libtorch" in Path(f"/proc/{w.pid}/maps").read_text() for w in started)
+        assert not any("libtorch" in part.path for one in started for part in one.memory_maps())
     assert not any(map(is_alive, started))
 
     (groups, logprobs), (expected, expected_logprobs) = map(split_floats, (spread, alone))

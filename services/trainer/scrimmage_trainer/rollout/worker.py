@@ -127,6 +127,6 @@ if __name__ == "__main__":
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     # transformers then loads its tokenizers without it, in a fraction of the time and memory.
     sys.modules["torch"] = None  # type: ignore[assignment]
-    background = Background(lambda: None)
+    background = Background(lambda: None, collect_after=1_000_000)
     background.run(serve(background.session))
     os._exit(0)  # nobody wants the episodes in play
