@@ -1,21 +1,34 @@
-"""The same job sent to `scrimmage up` and run by `scrimmage train`, from request to result."""
+"""From a job's request to its first sampled episode, on a warm `scrimmage up`.
 
-import json
+The baseline is the first release, which is taken from this repository's history. A service is warm
+once it has run a job and fallen idle. The job has no warm start or evaluation, so its first episode
+is one to train on. That episode counts when the env says that it has ended.
+"""
+
+import os
 import subprocess
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, get_args
+
+import httpx
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import Measurement
-from benchmarks._harness import Figures, medians
+from benchmarks._harness import Figures, Side, cpu_seconds, family, medians
 from benchmarks._wordle import MODEL
-from scrimmage import Client, JobSpec
+from scrimmage import Client
 from scrimmage.process.children import free_port, module_command, running
-from scrimmage.run_folder import RunFolder
-from scrimmage.schema.events import Event, Step
+from scrimmage.schema.env import Outcome
+from scrimmage.schema.events import Progress, Started
 
+RELEASE = "2327197"
+IDLE_CORES = 0.2
 JOB: dict[str, Any] = {
     "model": MODEL,
     "game": "guess-the-number",
@@ -27,49 +40,86 @@ JOB: dict[str, Any] = {
 }
 
 
-def timings(began: float, events: list[Event]) -> Figures:
-    steps = [event for event in events if isinstance(event, Step)]
-    assert len(steps) == JOB["training"]["steps"], events[-1]
+def ended_episodes(env: httpx.Client) -> float:
+    return sum(
+        sample.value
+        for metric in text_string_to_metric_families(env.get("/metrics").raise_for_status().text)
+        for sample in metric.samples
+        if sample.name == "scrimmage_env_results_total"
+        and sample.labels["result"] in get_args(Outcome)
+    )
+
+
+def wait_until_idle(pid: int) -> None:
+    deadline = time.monotonic() + 120
+    while time.monotonic() < deadline:
+        with suppress(psutil.NoSuchProcess):
+            before = cpu_seconds(pid)
+            time.sleep(1)
+            if 0 <= cpu_seconds(pid) - before < IDLE_CORES:
+                return
+    raise TimeoutError("The service never fell idle.")
+
+
+def first_episode(client: Client, env: httpx.Client, pid: int) -> Figures:
+    before, idle, began = ended_episodes(env), cpu_seconds(pid), time.time()
+    job = client.submit(JOB | {"warm_start": {}, "training": JOB["training"] | {"steps": 1000}})
+    looks = 0
+    while ended_episodes(env) == before:
+        time.sleep(0.05)
+        if (looks := looks + 1) % 100 == 0:
+            job = client.show(job.id)
+            assert not job.done, job.error
+    seconds, used = time.time() - began, cpu_seconds(pid) - idle
+    client.cancel(job.id)
+    client.wait(job.id)
+    wait_until_idle(pid)
+    events = list(client.events(job.id))
+    phases = {e.phase: e.time - began for e in reversed(events) if isinstance(e, Progress)}
     return {
-        "seconds": time.time() - began,
-        "first_step": steps[0].time - began,
-        "turns": steps[-1].totals.turns,
+        "seconds": seconds,
+        "cpu_seconds": used,
+        "trainer_began": phases["Loading the model"],
+        "model_loaded": next(e.time for e in events if isinstance(e, Started)) - began,
+        "sampling_began": phases["Training"],
     }
 
 
-def through_service(client: Client) -> Figures:
-    began = time.time()
-    job = client.submit(JobSpec.parse(JOB))
-    events = list(client.follow(job.id))
-    assert client.wait(job.id).status == "succeeded"
-    return timings(began, events)
-
-
-def through_train() -> Figures:
-    with TemporaryDirectory() as folder:
-        job, run = Path(folder) / "job.json", RunFolder(Path(folder) / "run")
-        job.write_text(json.dumps(JOB))
-        began = time.time()
-        command = module_command("scrimmage", "train", job, "--output-dir", run.path)
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        return timings(began, [event for _, event in run.events()])
-
-
-def with_a_service() -> Figures:
-    """It is up only for its own rounds, so that its idle cost doesn't fall on the baseline."""
+@contextmanager
+def warm_service(folder: Path, variables: dict[str, str]) -> Iterator[Side]:
     port = free_port()
-    with TemporaryDirectory() as folder:
-        flags = ("--model", MODEL, "--port", port, "--data-dir", Path(folder) / "data")
-        with running(
-            "service", module_command("scrimmage", "up", *flags), Path(folder) / "log"
-        ) as up:
-            up.wait_until_healthy(f"http://127.0.0.1:{port}/readyz", timeout=300)
-            with Client(f"http://127.0.0.1:{port}") as client:
-                return through_service(client)
+    url = f"http://127.0.0.1:{port}"
+    flags = ("--model", MODEL, "--port", port, "--data-dir", folder / "data")
+    with running(
+        "service", module_command("scrimmage", "up", *flags), folder / "log", variables
+    ) as up:
+        up.wait_until_healthy(f"{url}/readyz", timeout=300)
+        pid = up.process.pid
+        worker = next(child for child in family(pid) if "scrimmage_api.worker" in child.cmdline())
+        env_url = worker.environ()["SCRIMMAGE_ENV_URL"]
+        with Client(url) as client, httpx.Client(base_url=env_url, trust_env=False) as env:
+            first_episode(client, env, pid)
+            yield partial(first_episode, client, env, pid)
+
+
+def released_code(folder: Path) -> dict[str, str]:
+    """The variables under which Python imports it in place of ours."""
+    export = ["git", "-C", str(Path(__file__).parents[1]), "archive", RELEASE, "services"]
+    subprocess.run(["tar", "-xC", folder], input=subprocess.check_output(export), check=True)
+    # Its first job compiles it, as installing would have.
+    packages = os.pathsep.join(map(str, (folder / "services").iterdir()))
+    return {"PYTHONPATH": packages, "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def measure() -> Iterator[Measurement]:
-    up, train = medians(up=with_a_service, train=through_train).values()
-    for name, key in (("service_overhead", "seconds"), ("submit_to_first_step", "first_step")):
-        unit = "s through `up`, and through `train`"
-        yield Measurement(name, up[key], train[key], unit, higher_is_better=False)
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        with (
+            warm_service(folder / "ours", {}) as ours,
+            warm_service(folder / "released", released_code(folder)) as released,
+        ):
+            now, then = medians(ours=ours, released=released).values()
+    unit = f"s to the first episode, now and at {RELEASE}"
+    yield Measurement(
+        "service_overhead", now["seconds"], then["seconds"], unit, higher_is_better=False
+    )

@@ -11,6 +11,7 @@ import pytest
 from openai import OpenAI
 from redis import Redis
 
+from scrimmage.process.servers import STANDBY_FLAG
 from scrimmage.schema.events import Finished, Started
 from scrimmage_api.settings import Settings
 from scrimmage_api.tasks import ADMIT, RECONCILE, ROUND, create_celery
@@ -123,15 +124,20 @@ def test_up_refuses_what_it_cannot_do_and_says_why(service, tmp_path):
 
 @pytest.mark.slow
 def test_ctrl_c_and_even_a_kill_leave_no_process_and_the_job_resumes(tiny_model, tmp_path):
-    with local_service(tiny_model, tmp_path / "data") as first:
+    with local_service(tiny_model, tmp_path / "data", standby_trainer=True) as first:
         job = first.client.submit(
             tiny_job(tiny_model, training=ENDLESS, evaluation={"episodes": 0})
         )
         reached = first.wait_until(job.id, lambda job: job.step >= 1).step
+        trainer = first.one("trainer")
+        assert STANDBY_FLAG in trainer.cmdline()
+        first.one("worker").kill()
+        reached = first.wait_until(job.id, lambda job: job.step > reached).step
+        assert trainer in first.processes("trainer")
         assert first.stop(signal.SIGINT) == 0
         assert (first.processes(), first.adapters()) == ([], [])
 
-    with local_service(tiny_model, tmp_path / "data") as second:
+    with local_service(tiny_model, tmp_path / "data", standby_trainer=True) as second:
         started = wait_for(lambda: events_of(second, job.id, Started)[1:])
         assert started[0].step >= reached
         assert "retrying" not in second.run(job.id).attempt(1).events.read_text()
