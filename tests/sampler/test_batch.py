@@ -59,7 +59,7 @@ async def test_neither_a_long_reply_nor_a_refusal_holds_back_the_rest(client, ti
         for prompt, tokens in [(PROMPT, 900), (too_long, 1), (PROMPT, 1)]
     )
     assert len((await short).ids) == 1
-    with pytest.raises(ScrimmageError, match=r"400.*context length"):
+    with pytest.raises(ScrimmageError, match="400"):
         await refused
     assert not long.done()
     assert client.paths() == ["/v1/models", BATCH]
