@@ -25,6 +25,7 @@ from benchmarks._jobs import DEMO, demo_warm_start, training, with_training
 from benchmarks._rollouts import Rollouts, local_rollouts
 from benchmarks._stock import Stock
 from scrimmage.process.cpu import allowed_cores
+from scrimmage.runs.ledger import Ledger, step_of
 from scrimmage.schema.events import Checkpointed, Warned
 from scrimmage_trainer.episode import Trajectory
 from scrimmage_trainer.rollout.runner import RolloutRunner
@@ -73,7 +74,9 @@ def train_ours(job: dict[str, Any], adapter: Path, _: Path, is_over: IsOver) -> 
                 print(f"  warning: {event.message}", file=sys.stderr)
             if isinstance(event, Checkpointed) and event.step:
                 paused = sum(end - start for start, end in pauses if start < event.time)
-                kept = run.attempt(1).path / "kept" / f"step-{event.step}"
+                kept = {step_of(path): run.path / path for path in Ledger(run).last.kept}[
+                    event.step
+                ]
                 with suspended(set(family()) - others):
                     start = time.time()
                     if is_over(Path(str(kept)), event.step, event.time - began - paused):
