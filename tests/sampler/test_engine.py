@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from peft import LoraConfig, get_peft_model
 
 from scrimmage.errors import ScrimmageError
-from scrimmage_vllm import engine
+from scrimmage_vllm import engine, slot_attention
 from scrimmage_vllm.cached_model import CachedModel
 from scrimmage_vllm.completions import Completions
 from scrimmage_vllm.options import parse_options
@@ -65,6 +65,7 @@ async def test_a_group_is_batched_and_computes_its_prompt_once(tiny_model, tmp_p
 )
 async def test_eviction_and_chunked_prompts_change_nothing(tmp_path, monkeypatch, settings):
     monkeypatch.setattr(engine, "MAX_TOKENS_PER_ROUND", 24)
+    monkeypatch.setitem(slot_attention.QUERIES_PER_RUN, "cpu", 7)
     monkeypatch.setattr(engine, "SURE_LOGPROB", -99)
     model = with_uneven_vectors(write_tiny_model(tmp_path / "model", **settings))
     completions = start(model, tmp_path, "--cache-gib", "0.0003")

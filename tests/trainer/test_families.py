@@ -87,11 +87,11 @@ def trust_longrope(monkeypatch):
 
 
 def break_attention(monkeypatch):
-    monkeypatch.setattr(tree_attention, "scaled_dot_product_attention", None)
+    monkeypatch.setattr(tree_attention, "attend_in_pieces", None)
 
 
 def break_backward(monkeypatch):
-    attend = tree_attention.scaled_dot_product_attention
+    attend = tree_attention.attend_in_pieces
 
     def forward_only(*arguments, **options):
         output = attend(*arguments, **options)
@@ -99,7 +99,7 @@ def break_backward(monkeypatch):
             output.register_hook(lambda _: 1 / 0)
         return output
 
-    monkeypatch.setattr(tree_attention, "scaled_dot_product_attention", forward_only)
+    monkeypatch.setattr(tree_attention, "attend_in_pieces", forward_only)
 
 
 @pytest.mark.parametrize(

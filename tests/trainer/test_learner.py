@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from scrimmage.errors import ScrimmageError
 from scrimmage.storage import locate
 from scrimmage_trainer.learner import Imitation, Learner, trl_parts
-from scrimmage_trainer.learner.fused import tree_attention
+from scrimmage_trainer.learner.fused import piece_attention
 from scrimmage_trainer.learner.packing import pack, pad
 from scrimmage_trainer.samples import Sample
 from scrimmage_trainer.storage.snapshot import Snapshot
@@ -63,7 +63,7 @@ def trained_weights(learner):
     ],
 )
 def test_logprobs_and_gradients_equal_the_unpacked_ones(tmp_path, monkeypatch, settings, training):
-    monkeypatch.setattr(tree_attention, "SHORTEST_PIECE", 8)
+    monkeypatch.setitem(piece_attention.QUERIES_PER_PIECE, "cpu", 8)
     monkeypatch.setattr(trl_parts, "CPU_VOCABULARY_SLICE", 100)
     model = with_uneven_vectors(write_tiny_model(tmp_path / "model", **settings))
     learner, reference = make_learner(model, tmp_path, **training)

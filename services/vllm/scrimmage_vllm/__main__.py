@@ -8,6 +8,7 @@ from pathlib import Path
 from scrimmage.errors import ScrimmageError
 from scrimmage.process.children import exit_with_parent
 from scrimmage.process.gpu import NO_VLLM, gpus_are_withheld, lacks_vllm, vllm_program
+from scrimmage.process.imports import without_collection
 from scrimmage_vllm.launcher import vllm_command, vllm_environment
 from scrimmage_vllm.markup import parser_flags
 from scrimmage_vllm.options import parse_options
@@ -38,7 +39,8 @@ def main() -> None:
     if options.engine == "auto" and lacks_vllm():
         print(NO_VLLM, file=sys.stderr)
     exit_with_parent()
-    from scrimmage_vllm.server import serve  # torch is imported only where it is used
+    with without_collection():
+        from scrimmage_vllm.server import serve  # torch is imported only where it is used
 
     serve(options)
 

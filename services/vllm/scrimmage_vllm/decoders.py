@@ -128,10 +128,10 @@ class LlamaDecoder(Decoder):
             if linear is self._projections[-1]:  # nothing reads what it gives at other positions
                 rows, attended = rows[ends], attended[ends]
                 self._assign([run.adapter for run in runs for _ in range(run.outputs)])
-            linear.output.add_to(rows, attended)
+            rows += linear.output.forward(attended)
             both = linear.gate_up.forward(_normalise(rows, layer.post_attention_layernorm))
             gate, up = both.chunk(2, dim=1)
-            linear.down.add_to(rows, silu(gate).mul_(up))
+            rows += linear.down.forward(silu(gate).mul_(up))
         return _normalise(rows, model.norm)
 
 

@@ -36,21 +36,24 @@ class AdaptedLinear(nn.Module):
         super().__init__()
         self.widths = {name: part.out_features for name, part in parts.items()}
         self.name = next(iter(parts))
-        # Stored transposed, which multiplies faster on a CPU when there are few rows.
-        self.matrix = torch.cat([part.weight.detach().t() for part in parts.values()], dim=1)
+        weight = torch.cat([part.weight.detach() for part in parts.values()])
+        self.like = weight.new_empty(0, weight.shape[1])
+        """With the weight's width, type and device."""
+        self._packed = (
+            weight.is_cpu and weight.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+        )
+        # Otherwise oneDNN lays the weight out afresh for every product, however few its rows.
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight) if self._packed else weight
         biases = [part.bias.detach() for part in parts.values() if part.bias is not None]
         self.offset = torch.cat(biases) if biases else None
         self.spans = spans
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self._adapt(inputs, inputs @ self.matrix)
-
-    def add_to(self, residual: Tensor, inputs: Tensor) -> None:
-        self._adapt(inputs, residual.addmm_(inputs, self.matrix))
-
-    def _adapt(self, inputs: Tensor, outputs: Tensor) -> Tensor:
-        if self.offset is not None:
-            outputs += self.offset
+        if self._packed:
+            product = torch.ops.mkldnn._linear_pointwise
+            outputs: Tensor = product(inputs, self._weight, self.offset, "none", [], "")
+        else:
+            outputs = nn.functional.linear(inputs, self._weight, self.offset)
         rows, results = inputs.flatten(0, -2), outputs.flatten(0, -2)
         for adapter, span in self.spans:
             if factors := adapter.factors.get(self.name):
@@ -86,7 +89,7 @@ def _factors(
 ) -> dict[str, tuple[Tensor, list[Tensor]]]:
     factors = {}
     for layer in layers:
-        inputs, downs, ups = len(layer.matrix), [], []
+        inputs, downs, ups = layer.like.shape[1], [], []
         for name, width in layer.widths.items():
             stem = f"base_model.model.{name}"
             # A layer that the adapter leaves alone has an update of rank 0.
@@ -95,8 +98,8 @@ def _factors(
             if (len(downs[-1]), *ups[-1].shape) != (inputs, downs[-1].shape[1], width):
                 raise ValueError(f"{name} has the wrong shape")
         if any(map(len, ups)):
-            down = torch.cat(downs, dim=1).to(layer.matrix)
-            factors[layer.name] = (down, [up.to(layer.matrix).contiguous() for up in ups])
+            down = torch.cat(downs, dim=1).to(layer.like)
+            factors[layer.name] = (down, [up.to(layer.like).contiguous() for up in ups])
     if weights:
         raise ValueError(f"the model has no layer for {next(iter(weights))}")
     return factors

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,6 +13,8 @@ from scrimmage_vllm.lora import Adapter
 
 # Gathered keys are used at once, so few enough of them stay in the processor's cache.
 KEYS_PER_BUCKET = {"cpu": 640, "cuda": 65_536}
+# On a CPU all of a bucket's scores are written out, so a long run is cut.
+QUERIES_PER_RUN = {"cpu": 128, "cuda": 65_536}
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Bucket:
     rows: np.ndarray
     """(runs, queries): rows of the batch. Padding repeats a run's last."""
     slots: Tensor
-    """(runs * keys)"""
+    """Places among a layer's cached heads, by key or value, run, head and token."""
     distance: Tensor
     """(runs, queries, keys): how far back each key lies."""
     masks: dict[int | None, Tensor] = field(default_factory=dict)
@@ -53,7 +56,7 @@ class SlotBatch:
         self._cache, device, heads = cache, cache.device, cache.shape[3]
         new_slots = [slot for run in runs for slot in run.path[-len(run.tokens) :]]
         self._new_slots = torch.tensor(new_slots, device=device)
-        self._buckets = _buckets(runs, device)
+        self._buckets = _buckets(runs, heads, device)
         # Each row has a piece for each key head. A bucket wants them by run, head and query.
         pieces = [
             (bucket.rows[:, None] * heads + np.arange(heads)[:, None]).ravel()
@@ -77,40 +80,57 @@ class SlotBatch:
         attended = []
         for bucket, folded in zip(self._buckets, pieces.split(self._sizes), strict=True):
             runs = len(bucket.rows)
-            gathered = cache.index_select(0, bucket.slots).view(runs, -1, 2, heads, width)
-            keys, values = gathered.permute(2, 0, 3, 1, 4).unbind()
+            gathered = cache.view(-1, width).index_select(0, bucket.slots)
+            keys, values = gathered.view(2, runs, heads, -1, width).unbind()
             mask = bucket.mask(window, sharing, queries)
-            output = scaled_dot_product_attention(
-                folded.view(runs, heads, -1, width), keys, values, mask, scale=scale
-            )
+            output = _attend(folded.view(runs, heads, -1, width), keys, values, mask, scale)
             attended.append(output.reshape(-1, sharing * width))
         return torch.cat(attended).index_select(0, self._way_back).view(len(queries), -1)
 
 
-def _buckets(runs: list[Run], device: torch.device) -> list[Bucket]:
-    by_size: dict[int, list[tuple[int, Run]]] = defaultdict(list)
-    first_row = 0
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, scale: float) -> Tensor:
+    if queries.is_cuda or queries.dtype != torch.float32:
+        return scaled_dot_product_attention(queries, keys, values, mask, scale=scale)
+    # PyTorch's CPU kernel always multiplies with MKL, at half speed or less on AMD's processors.
+    scores = queries @ keys.mT
+    return torch.add(mask, scores, alpha=scale, out=scores).softmax(-1) @ values
+
+
+class _Member(NamedTuple):
+    first_row: int
+    queries: int
+    path: list[int]
+
+
+def _buckets(runs: list[Run], heads: int, device: torch.device) -> list[Bucket]:
+    by_size: dict[int, list[_Member]] = defaultdict(list)
+    first_row, most = 0, QUERIES_PER_RUN[device.type]
     for run in runs:
-        by_size[len(run.tokens).bit_length()].append((first_row, run))
-        first_row += len(run.tokens)
+        for left in range(len(run.tokens), 0, -most):
+            queries = min(left, most)
+            path = run.path[: len(run.path) - left + queries]
+            by_size[queries.bit_length()].append(_Member(first_row, queries, path))
+            first_row += queries
     buckets = []
     for members in by_size.values():
-        members.sort(key=lambda member: len(member[1].path), reverse=True)
+        members.sort(key=lambda member: len(member.path), reverse=True)
         while members:
-            count = max(1, KEYS_PER_BUCKET[device.type] // len(members[0][1].path))
-            buckets.append(_bucket(members[:count], device))
+            count = max(1, KEYS_PER_BUCKET[device.type] // len(members[0].path))
+            buckets.append(_bucket(members[:count], heads, device))
             members = members[count:]
     return buckets
 
 
-def _bucket(members: list[tuple[int, Run]], device: torch.device) -> Bucket:
-    first_rows, lengths, counts = np.array(
-        [(row, len(run.path), len(run.tokens)) for row, run in members]
+def _bucket(members: list[_Member], heads: int, device: torch.device) -> Bucket:
+    first_rows, counts, lengths = np.array(
+        [(row, queries, len(path)) for row, queries, path in members]
     ).T[..., None]
     offsets = np.minimum(np.arange(counts.max()), counts - 1)
-    width = int(lengths.max())
+    # oneDNN compiles a kernel for each shape of product, so there should be few.
+    width = -(-int(lengths.max()) // 16) * 16
     # Padded with a filled slot: an unwritten one may hold NaN, which no mask hides.
-    slots = np.ravel([run.path + run.path[:1] * (width - len(run.path)) for _, run in members])
+    paths = np.array([path + path[:1] * (width - len(path)) for *_, path in members])
+    slots = paths[:, None] * 2 * heads + np.arange(2 * heads).reshape(2, 1, heads, 1)
     distance = (lengths - counts + offsets)[..., None] - np.arange(width)
-    on_device = (torch.from_numpy(array).to(device) for array in (slots, distance))
+    on_device = (torch.from_numpy(array).to(device) for array in (slots.ravel(), distance))
     return Bucket(first_rows + offsets, next(on_device), next(on_device))

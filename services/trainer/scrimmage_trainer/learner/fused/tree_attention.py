@@ -12,10 +12,9 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.attention.varlen import varlen_attn
-from torch.nn.functional import scaled_dot_product_attention
 
-# The CPU kernel scores masked keys too, so a long branch is cut. Each piece copies its path's keys.
-SHORTEST_PIECE, MOST_PIECES = 64, 4
+from scrimmage_trainer.learner.fused.piece_attention import Piece, attend_in_pieces, cut
+
 # The kernel has always taken fewer key heads than query heads. Newer PyTorch wants to be told.
 SHARED_KEY_HEADS: dict[str, Any] = dict.fromkeys(
     {"enable_gqa"} & signature(varlen_attn).parameters.keys(), True
@@ -29,7 +28,7 @@ class Branches:
     lengths: list[int]
     path_lengths: list[int]
     paths: Tensor
-    masks: dict[tuple[int, int | None], Tensor] = field(default_factory=dict)
+    _pieces: dict[tuple[int, int | None], list[Piece]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, inputs: dict[str, Tensor], device: torch.device) -> "Branches":
@@ -39,14 +38,8 @@ class Branches:
         rows, keys = tree["tree_cu_seqlens_q"].tolist(), tree["tree_cu_seqlens_k"].tolist()
         firsts = [n for n, parent in enumerate(parents) if parent == -1 or parent != n - 1]
         spans = list(pairwise([*firsts, len(parents)]))
-        lengths, paths = [], []
-        for first, end in spans:
-            path = tree["tree_kv_index"][keys[end - 1] : keys[end]]
-            own = rows[end] - rows[first]
-            pieces = max(1, min(own // SHORTEST_PIECE, MOST_PIECES)) if device.type == "cpu" else 1
-            for start, stop in pairwise(own * n // pieces for n in range(pieces + 1)):
-                lengths.append(stop - start)
-                paths.append(path[: len(path) - own + stop])
+        lengths = [rows[end] - rows[first] for first, end in spans]
+        paths = [tree["tree_kv_index"][keys[end - 1] : keys[end]] for _, end in spans]
         return cls(lengths, [len(path) for path in paths], torch.cat(paths).to(device))
 
     @cached_property
@@ -56,14 +49,11 @@ class Branches:
         queries, keys = torch.tensor(starts, dtype=torch.int32, device=self.paths.device)
         return queries, keys
 
-    def mask(self, branch: int, sharing: int, window: int | None, like: Tensor) -> Tensor:
-        if (branch, window) not in self.masks:
-            keys = torch.arange(self.path_lengths[branch], device=like.device)
-            distance = keys[-self.lengths[branch] :].repeat_interleave(sharing)[:, None] - keys
-            hidden = (distance < 0) | (distance >= (window or len(keys)))
-            mask = like.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
-            self.masks[branch, window] = mask
-        return self.masks[branch, window]
+    def pieces(self, key_heads: int, window: int | None) -> list[Piece]:
+        if (key_heads, window) not in self._pieces:
+            paths = self.paths.split(self.path_lengths)
+            self._pieces[key_heads, window] = cut(self.lengths, paths, key_heads, window)
+        return self._pieces[key_heads, window]
 
 
 def tree_attention(
@@ -118,25 +108,8 @@ def _by_branch(
     scaling: float | None,
     window: int | None,
 ) -> Tensor:
-    heads = key.shape[1]
-    sharing = query.shape[1] // heads
-    # One gather and one split each: a slice per branch would cost a whole row in the backward pass.
-    keys, values = (
-        states[0].transpose(0, 1).index_select(0, branches.paths).split(branches.path_lengths)
-        for states in (key, value)
-    )
-    # Query heads that share a key head are folded into the length, so keys are never repeated.
-    folded = query.unflatten(1, (heads, sharing)).transpose(2, 3).flatten(2, 3)
-    queries = folded.split([length * sharing for length in branches.lengths], dim=2)
-    attended = [
-        scaled_dot_product_attention(
-            queries[branch],
-            keys[branch].transpose(0, 1)[None],
-            values[branch].transpose(0, 1)[None],
-            branches.mask(branch, sharing, window, query),
-            scale=scaling,
-        )
-        for branch in range(len(queries))
-    ]
-    output: Tensor = torch.cat(attended, dim=2).unflatten(2, (-1, sharing))
-    return output.transpose(1, 2).flatten(2, 3)
+    rows = (states[0].transpose(0, 1).float().contiguous() for states in (query, key, value))
+    pieces = branches.pieces(key.shape[1], window)
+    with torch.autocast(query.device.type, enabled=False):
+        attended = attend_in_pieces(*rows, pieces, scaling or query.shape[-1] ** -0.5)
+    return attended.to(value.dtype)[None]
