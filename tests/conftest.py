@@ -1,3 +1,5 @@
+import ctypes
+import gc
 import os
 import tempfile
 from types import SimpleNamespace
@@ -30,6 +32,14 @@ def restored_environment():
     """A job in this process sets variables, such as its sampler's key, that later servers obey."""
     with mock.patch.dict(os.environ):
         yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def returned_memory():
+    """A learner makes its process keep all that it frees, and CI's lanes share one machine."""
+    yield
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 @pytest.fixture(scope="session")
