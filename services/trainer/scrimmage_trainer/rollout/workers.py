@@ -171,6 +171,6 @@ class Worker:
 def _start_process(connection: socket.socket) -> subprocess.Popen[bytes]:
     """In a session of its own, so that Ctrl-C reaches only the trainer."""
     command = module_command("scrimmage_trainer.rollout.worker")
-    variables = os.environ | QUIET
+    variables, stdin = os.environ | QUIET, connection.fileno()
     with connection:
-        return subprocess.Popen(command, stdin=connection, env=variables, start_new_session=True)
+        return subprocess.Popen(command, stdin=stdin, env=variables, start_new_session=True)
