@@ -150,6 +150,8 @@ class Stock(TrainerCallback):  # type: ignore[misc]
 
         def search() -> int:
             played, seconds = play(), dict[int, float]()
+            # The first update of a process is slow, which would count against the first size.
+            self.train(lambda: played[:2], 1, episodes=2, num_generations=2, learning_rate=0.0)
             for size in (size for size in range(1, len(played) + 1) if len(played) % size == 0):
                 figures = self.train(lambda: played, size, episodes=len(played), learning_rate=0.0)
                 seconds[size] = figures["seconds"]
