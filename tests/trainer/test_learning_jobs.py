@@ -146,7 +146,9 @@ def test_without_a_warm_start_the_base_model_is_delivered_if_rl_does_harm(
     assert not any(weight.any() for name, weight in weights.items() if "lora_B" in name)
 
 
-@pytest.mark.parametrize("words", ["CUDA out of memory", "No space left on device"])
+@pytest.mark.parametrize(
+    "words", ["CUDA out of memory", "No space left on device", "Disk quota exceeded"]
+)
 @pytest.mark.parametrize(
     ("kind", "status"),
     [(OutageError, WORTH_RETRYING), (RankDiedError, FAILED), (RuntimeError, FAILED)],

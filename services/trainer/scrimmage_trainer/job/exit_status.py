@@ -61,8 +61,9 @@ def _advice(error: Exception) -> str | None:
     if isinstance(error, OutageError | StoreError) and not isinstance(error, RankDiedError):
         return None  # whatever it quotes went wrong on another server
     # safetensors reports a full disk in an error of its own.
-    if "No space left on device" in str(error) or (
-        isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    if any(
+        os.strerror(number) in str(error) or getattr(error, "errno", None) == number
+        for number in (errno.ENOSPC, errno.EDQUOT)
     ):
         return "The disk is full. Free some space and try again. The last checkpoint is intact."
     if is_out_of_memory(error):
