@@ -165,7 +165,10 @@ def _start_logging(folder: AttemptFolder | None) -> None:
         # A pod's output goes to Kubernetes as well. A process's already goes to the file.
         redirected = os.path.samestat(os.fstat(sys.stderr.fileno()), log.stat())
         handlers = [file] if redirected else [file, *handlers]
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=handlers)
+    # Forced, since a standby has imported libraries, and one may have set up logging.
+    logging.basicConfig(
+        format="%(asctime)s %(levelname)s %(message)s", handlers=handlers, force=True
+    )
     logging.captureWarnings(True)
     logger.setLevel(logging.INFO)
 
