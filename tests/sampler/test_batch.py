@@ -7,6 +7,7 @@ from unittest import mock
 import aiohttp
 import httpx
 import pytest
+from fastapi import FastAPI, Request
 from fastapi.testclient import TestClient
 
 from scrimmage.errors import ScrimmageError
@@ -14,7 +15,8 @@ from scrimmage_trainer.clients import batcher
 from scrimmage_trainer.clients import sampler as sampler_client
 from scrimmage_trainer.clients.sampler import SamplerClient
 from scrimmage_vllm.plugin import scrimmage_batch
-from scrimmage_vllm.plugin.scrimmage_batch import BATCH, MAX_REQUESTS
+from scrimmage_vllm.plugin.scrimmage_batch import BATCH, MAX_REQUESTS, Batches
+from scrimmage_vllm.plugin.scrimmage_fair_share import JOB_HEADER
 from scrimmage_vllm.server import create_app
 from tests.sampler.test_contract import PROMPT, params
 from tests.sampler.test_engine import start
@@ -89,6 +91,38 @@ def test_the_key_is_checked_before_the_size(tiny_model, tmp_path, monkeypatch):
         monkeypatch.setattr(scrimmage_batch, "MAX_BODY_BYTES", 100)
         statuses = [http.post(BATCH, json=batch, headers=h).status_code for h in ({}, wrong, right)]
     assert statuses == [401, 401, 413]
+
+
+@pytest.fixture
+async def recorder():
+    """A client of the middleware alone. `jobs` has the job of each request that has begun."""
+    app, jobs = FastAPI(), []
+    app.add_middleware(Batches)
+
+    @app.post("/v1/completions")
+    async def complete(request: Request):
+        jobs.append(request.headers.get(JOB_HEADER))
+
+    async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://s") as http:
+        http.jobs = jobs
+        yield http
+
+
+async def test_one_jobs_flood_of_batches_begins_after_anothers_one(recorder):
+    def ask(job):
+        return recorder.post(BATCH, json={"requests": [{}] * 2}, headers={JOB_HEADER: job})
+
+    await asyncio.gather(*map(ask, ["flood"] * 20 + ["small"]))
+    assert len(recorder.jobs) == 42
+    assert recorder.jobs.index("small") <= 4
+
+
+async def test_shared_fields_count_for_each_request(recorder, monkeypatch):
+    monkeypatch.setattr(scrimmage_batch, "MAX_BODY_BYTES", 1000)
+    for count, status in [(2, 200), (3, 413)]:
+        batch = {"shared": {"prompt": "x" * 400}, "requests": [{}] * count}
+        assert (await recorder.post(BATCH, json=batch)).status_code == status
+    assert len(recorder.jobs) == 2
 
 
 def test_the_trainer_sends_no_more_than_a_sampler_takes():

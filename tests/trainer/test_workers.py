@@ -1,5 +1,6 @@
 """Real rollout workers, on the real env and sampler."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -162,20 +163,40 @@ async def test_workers_play_the_trainers_own_groups_on_every_kind_of_game(
     assert judge.most == 1
 
 
-async def test_a_worker_reads_trls_tool_calls_and_speaks_for_its_job(make_runner):
+async def test_a_worker_reads_trls_tool_calls_and_speaks_for_its_job(make_runner, monkeypatch):
     async def refuse(request):
         callers.add(request.headers["X-Scrimmage-Job"])
-        return web.Response(status=400, text="not today")
+        return web.Response(status=400 if warnings else 503, text="not today")
 
+    def warning_at_once(module):
+        code = "from scrimmage_trainer.clients import retries; retries.QUIET_SECONDS = 0;"
+        code += f"import runpy; runpy.run_module({module!r}, run_name='__main__', alter_sys=True)"
+        return [sys.executable, "-c", code]
+
+    monkeypatch.setattr(workers, "module_command", warning_at_once)
+    monkeypatch.setenv("SCRIMMAGE_OUTAGE_SECONDS", "60")
+    warnings = {}
     app, callers, tokenizer = web.Application(), set(), tiny_tokenizer(trl_template("qwen3_6"))
     app.router.add_post("/{any:.*}", refuse)
     async with TestServer(app) as server:
         url, sampling = str(server.make_url("")), {"moves": "tool_calls"}
         runner = make_runner(sampler_url=url, tokenizer=tokenizer, sampling=sampling)
-        async with rollout_workers(1, runner, tokenizer, [], print) as play:
+        async with rollout_workers(1, runner, tokenizer, [], warnings.__setitem__) as play:
             with pytest.raises(ScrimmageError, match="not today"):
                 await play(request_of(runner))
     assert callers == {runner.sampler.job}
+    assert "HTTP 503: not today" in warnings["sampler_unavailable"]
+
+
+async def test_the_trainers_own_requests_have_their_time_anew_while_workers_play(make_runner):
+    runner = make_runner()
+    dog, worker = runner.sampler._watchdog, workers.Worker(1, runner, print)
+    async with dog.waiting("http://sampler", 60, for_tokens=True):
+        (deadline,) = dog._watches["http://sampler"].waits
+        for has_played in (False, True):
+            deadline.reschedule(soon := asyncio.get_running_loop().time() + 30)
+            await worker._beat(has_played)
+            assert (deadline.when() > soon) == has_played
 
 
 @pytest.mark.parametrize(

@@ -119,6 +119,10 @@ class SamplerClient:
         """Entered around a group or an evaluation. Adapters are served side by side."""
         return nullcontext()
 
+    def others_were_answered(self) -> None:
+        """Other clients of this job were, so our requests may only be queued behind theirs."""
+        self._watchdog.start_again()
+
     async def complete(self, prompt: list[int], params: SamplingParams, seed: int) -> Completion:
         request = {"prompt": prompt, "max_tokens": params.max_tokens, "seed": seed}
         self._longest_reply = max(self._longest_reply, params.max_tokens)

@@ -26,7 +26,7 @@ class Watch:
         """While others are answered, a request for tokens may only be waiting for its turn."""
         now = asyncio.get_running_loop().time()
         for deadline, seconds in self.waits.items():
-            if seconds and not deadline.expired():
+            if seconds and not (self.verdict or deadline.expired()):
                 deadline.reschedule(now + seconds)
 
 
@@ -64,6 +64,10 @@ class Watchdog:
         """A part of a reply has come."""
         if watch := self._watches.get(url):
             watch.answered = time.monotonic()
+
+    def start_again(self) -> None:
+        for watch in self._watches.values():
+            watch.start_again()
 
     async def _watch(self, url: str, watch: Watch) -> None:
         progress, moved = None, time.monotonic()

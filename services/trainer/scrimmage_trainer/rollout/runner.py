@@ -28,7 +28,7 @@ from scrimmage_trainer.rollout.chat_format import ChatFormat
 from scrimmage_trainer.rollout.players import Matchup, Model, Script, Untokenised, scripted_player
 from scrimmage_trainer.rollout.reply import sample_reply
 from scrimmage_trainer.rollout.rewards import with_games_counts
-from scrimmage_trainer.rollout.slots import MAX_EPISODES_IN_FLIGHT, Slots
+from scrimmage_trainer.rollout.slots import DEFAULT_SLOTS, MAX_EPISODES_IN_FLIGHT, Slots
 
 FEWEST_EVAL_SLOTS = 32
 
@@ -84,7 +84,7 @@ class RolloutRunner:
         """For evaluations beside training, which would stall it by starting all their games."""
         training = self.spec.training
         in_play = (training.max_staleness + 1) * training.groups_per_step * training.num_generations
-        return Slots(min(max(in_play, FEWEST_EVAL_SLOTS), MAX_EPISODES_IN_FLIGHT))
+        return Slots(min(max(in_play, FEWEST_EVAL_SLOTS), DEFAULT_SLOTS))
 
     def training_seed(self, task: Task) -> int:
         return training_seed(self.spec.seed, self.first_seed + task.number)

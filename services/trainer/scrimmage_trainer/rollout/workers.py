@@ -148,6 +148,7 @@ class Worker:
         self._missed_beats = 0
         if has_played:
             self._runner.on_turn()
+            self._runner.sampler.others_were_answered()
 
     async def _pass_on(self, code: str, message: str) -> None:
         self._warn(code, message)

@@ -9,6 +9,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
+from weakref import WeakValueDictionary
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import from_json, to_json
@@ -16,7 +17,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-BATCH = "/v1/completions/batch"
+BATCH, JOB_HEADER = "/v1/completions/batch", "x-scrimmage-job"
 MAX_REQUESTS, MAX_BODY_BYTES = 256, 32 * 2**20
 GATHER_SECONDS = 20e-6
 """For each reply that is still to come. Those that end close together then go in one write."""
@@ -64,18 +65,22 @@ class Batches:
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
+        self._turns: WeakValueDictionary[str | None, asyncio.Lock] = WeakValueDictionary()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if (scope.get("method"), scope.get("path")) != ("POST", BATCH):
             await self._app(scope, receive, send)
             return
-        caller = Caller(scope)
+        caller, request = Caller(scope), Request(scope, receive)
         with suppress(ClientDisconnect):
-            batch = await caller.read(Request(scope, receive))
+            batch = await caller.read(request)
             if isinstance(batch, Response):
                 await batch(scope, receive, send)
-            else:
-                await caller.answer(batch, receive, send)
+                return
+            # Thousands of requests that began at once would keep other jobs and /health waiting.
+            async with self._turns.setdefault(request.headers.get(JOB_HEADER), asyncio.Lock()):
+                await asyncio.sleep(0)
+            await caller.answer(batch, receive, send)
 
 
 class Caller:
@@ -91,16 +96,19 @@ class Caller:
         key = [header for header in self._scope["headers"] if header[0] == b"authorization"]
         if (await self._call("GET", "/v1/models", key, b""))[0] == 401:
             return _refusal(401, "Unauthorized")
+        too_large = _refusal(413, f"A batch may have {MAX_BODY_BYTES} bytes. Split it.")
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
             if len(body) > MAX_BODY_BYTES:
-                return _refusal(413, f"A batch may have {MAX_BODY_BYTES} bytes. Split it.")
+                return too_large
         try:
-            return Batch.model_validate_json(body)
+            batch = Batch.model_validate_json(body)
         except ValidationError as error:
             first = error.errors()[0]
             return _refusal(400, f"{'.'.join(map(str, first['loc'])) or 'body'}: {first['msg']}")
+        copied = len(to_json(batch.shared)) * (len(batch.requests) - 1)
+        return too_large if len(body) + copied > MAX_BODY_BYTES else batch
 
     async def answer(self, batch: Batch, receive: Receive, send: Send) -> None:
         lines: asyncio.Queue[bytes] = asyncio.Queue()
@@ -109,7 +117,8 @@ class Caller:
             line = {"index": index, **await self._complete(batch.shared | fields)}
             lines.put_nowait(to_json(line) + b"\n")
 
-        headers = [(b"content-type", b"application/x-ndjson")]
+        # nginx would otherwise hold a short reply back until its buffer is full.
+        headers = [(b"content-type", b"application/x-ndjson"), (b"x-accel-buffering", b"no")]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         async with asyncio.TaskGroup() as tasks:
             # The body has been read, so the next message says that the caller has gone.
@@ -139,11 +148,7 @@ class Caller:
         try:
             (choice,) = from_json(body)["choices"]
             return {"status": 200, "reply": compact(choice, top)}
-        except (
-            ValueError,
-            TypeError,
-            LookupError,
-        ):  # as when it was aborted before its first token
+        except (ValueError, TypeError, LookupError):  # as when it was aborted at once
             return {"status": 502, "error": f"Not one reply: {body[:300].decode(errors='replace')}"}
 
     async def _call(
