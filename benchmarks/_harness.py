@@ -90,9 +90,10 @@ def forget_peak_memory() -> None:
         Path(f"/proc/{process.pid}/clear_refs").write_text("5")
 
 
-def peak_megabytes() -> float:
-    """The sum of each process's resident peak, as the kernel kept it."""
-    statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in family())
+def peak_megabytes(alone: bool = False) -> float:
+    """The sum of each process's resident peak, as the kernel kept it, or this one's `alone`."""
+    processes = family()[: 1 if alone else None]
+    statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in processes)
     return sum(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) for status in statuses) * 1024 / 1e6
 
 

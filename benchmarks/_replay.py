@@ -61,6 +61,7 @@ def our_step(folder: Path, weights: Path, settings: dict[str, Any]) -> Iterator[
                 "sampling": sampled - published,
                 "step": spent,
                 "memory": memory,
+                "trainer_memory": peak_megabytes(alone=True),
                 "turns": sum(len(sample.trajectory.turns) for sample in samples),
                 "tokens": sum(len(sample.trajectory.ids) for sample in samples),
                 "distinct": row.inputs["input_ids"].numel(),

@@ -21,6 +21,7 @@ from transformers import AutoTokenizer
 
 from benchmarks import Measurement
 from benchmarks._harness import Figures, cpu_seconds, medians
+from benchmarks._release import RELEASE, ROOT, released_code
 from benchmarks._rollout_job import CONTEXT, job, turns_of
 from benchmarks._wordle import MODEL
 from scrimmage.process.children import free_port, module_command, running
@@ -35,7 +36,7 @@ from scrimmage_trainer.rollout.event_loop import Background
 from scrimmage_trainer.rollout.groups import GroupQueue
 from scrimmage_trainer.rollout.workers import rollout_workers
 
-ROOT, RELEASE, LATENCY = Path(__file__).parents[1], "2327197", 0.1
+LATENCY = 0.1
 IN_FLIGHT, EPISODES, WARM_UP = 8192, 12_288, 256
 RELEASED_EPISODES = {128: 1024, 256: 2048, 512: 2048, 1024: 3072, 2048: 3072}
 """By the number in flight."""
@@ -49,11 +50,8 @@ _first_groups = count(0, 4096)
 
 @contextmanager
 def released(folder: Path, env_url: str, sampler_url: str) -> Iterator[Play]:
-    archive = subprocess.check_output(["git", "archive", RELEASE, "services"], cwd=ROOT)
-    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
-    path = os.pathsep.join(map(str, [*(folder / "services").iterdir(), ROOT]))
     command = module_command("benchmarks._rollout_job", env_url, sampler_url, MODEL)
-    pipe, variables = subprocess.PIPE, os.environ | {"PYTHONPATH": path}
+    pipe, variables = subprocess.PIPE, os.environ | released_code(folder)
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=variables) as child:
 
         def play(in_flight: int, episodes: int) -> Figures:

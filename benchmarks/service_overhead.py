@@ -5,8 +5,6 @@ once it has run a job and fallen idle. The job has no warm start or evaluation, 
 is one to train on. That episode counts when the env says that it has ended.
 """
 
-import os
-import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,13 +19,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import Measurement
 from benchmarks._harness import Figures, Side, cpu_seconds, family, medians
+from benchmarks._release import RELEASE, released_code
 from benchmarks._wordle import MODEL
 from scrimmage import Client
 from scrimmage.process.children import free_port, module_command, running
 from scrimmage.schema.env import Outcome
 from scrimmage.schema.events import Progress, Started
 
-RELEASE = "2327197"
 IDLE_CORES = 0.2
 JOB: dict[str, Any] = {
     "model": MODEL,
@@ -100,15 +98,6 @@ def warm_service(folder: Path, variables: dict[str, str]) -> Iterator[Side]:
         with Client(url) as client, httpx.Client(base_url=env_url, trust_env=False) as env:
             first_episode(client, env, pid)
             yield partial(first_episode, client, env, pid)
-
-
-def released_code(folder: Path) -> dict[str, str]:
-    """The variables under which Python imports it in place of ours."""
-    export = ["git", "-C", str(Path(__file__).parents[1]), "archive", RELEASE, "services"]
-    subprocess.run(["tar", "-xC", folder], input=subprocess.check_output(export), check=True)
-    # Its first job compiles it, as installing would have.
-    packages = os.pathsep.join(map(str, (folder / "services").iterdir()))
-    return {"PYTHONPATH": packages, "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def measure() -> Iterator[Measurement]:
