@@ -92,7 +92,7 @@ def _weights(queries: Tensor, keys: Tensor, piece: Piece) -> Tensor:
 
 def _fold(rows: Tensor, piece: Piece, key_heads: int) -> Tensor:
     """Query heads that share a key head go into the length, so keys are never repeated."""
-    return rows[piece.queries].unflatten(1, (key_heads, -1)).transpose(0, 1).flatten(1, 2)
+    return torch.unflatten(rows[piece.queries], 1, (key_heads, -1)).transpose(0, 1).flatten(1, 2)
 
 
 def _unfold(folded: Tensor, piece: Piece, rows: Tensor) -> None:
@@ -101,7 +101,7 @@ def _unfold(folded: Tensor, piece: Piece, rows: Tensor) -> None:
 
 
 def _gather(rows: Tensor, piece: Piece) -> Tensor:
-    return rows.flatten(0, 1).index_select(0, piece.keys).unflatten(0, (rows.shape[1], -1))
+    return rows.flatten(0, 1).index_select(0, piece.keys).view(rows.shape[1], -1, rows.shape[2])
 
 
 def _scatter(gathered: Tensor, piece: Piece, rows: Tensor) -> None:

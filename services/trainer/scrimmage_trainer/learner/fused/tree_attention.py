@@ -108,8 +108,10 @@ def _by_branch(
     scaling: float | None,
     window: int | None,
 ) -> Tensor:
-    rows = (states[0].transpose(0, 1).float().contiguous() for states in (query, key, value))
+    queries, keys, values = (
+        states[0].transpose(0, 1).float().contiguous() for states in (query, key, value)
+    )
     pieces = branches.pieces(key.shape[1], window)
     with torch.autocast(query.device.type, enabled=False):
-        attended = attend_in_pieces(*rows, pieces, scaling or query.shape[-1] ** -0.5)
+        attended = attend_in_pieces(queries, keys, values, pieces, scaling or query.shape[-1] ** -0.5)
     return attended.to(value.dtype)[None]
