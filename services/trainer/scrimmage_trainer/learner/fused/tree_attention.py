@@ -113,5 +113,7 @@ def _by_branch(
     )
     pieces = branches.pieces(key.shape[1], window)
     with torch.autocast(query.device.type, enabled=False):
-        attended = attend_in_pieces(queries, keys, values, pieces, scaling or query.shape[-1] ** -0.5)
+        attended = attend_in_pieces(
+            queries, keys, values, pieces, scaling or query.shape[-1] ** -0.5
+        )
     return attended.to(value.dtype)[None]
