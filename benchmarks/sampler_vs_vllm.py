@@ -33,7 +33,7 @@ def sampling(
     folder: Path, flags: tuple[str, ...], adapter: Path, recording: Recording
 ) -> Iterator[Side]:
     if flags == VLLM:
-        os.environ.update(CPU_SETTINGS)
+        os.environ.update(CPU_SETTINGS, VLLM_CPU_KVCACHE_SPACE="1")  # GiB, as our engine has
     with local_rollouts(folder, flags) as rollouts:
         runner = rollouts.runner(STOCK_JOB)
 

@@ -11,11 +11,11 @@ CPU_SETTINGS = {
     "PATH": f"{ROOT / '.venv-vllm/bin'}:{os.environ['PATH']}",
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": "lo",
-    "VLLM_CPU_KVCACHE_SPACE": "1",
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
     "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
     "DO_NOT_TRACK": "1",
-    "SCRIMMAGE_VLLM_FLAGS": "--max-num-seqs 64 --enforce-eager --distributed-executor-backend uni",
+    "SCRIMMAGE_VLLM_FLAGS": "--max-num-seqs 64 --enforce-eager --distributed-executor-backend uni"
+    f" --kv-cache-memory-bytes {2**27}",  # all of it is resident, and four may run at once
 }
 CHAT_FLAGS = (
     *("--chat-template", AGENT_TEMPLATE, "--tool-call-parser", "hermes"),
