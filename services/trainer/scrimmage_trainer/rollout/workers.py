@@ -1,6 +1,7 @@
 """Spread a job's groups over rollout workers, so that one Python thread doesn't limit them."""
 
 import asyncio
+import logging
 import os
 import socket
 import subprocess
@@ -27,6 +28,8 @@ EPISODES_PER_WORKER = 512
 MOST_BY_DEFAULT = 8
 MISSED_BEATS = 120
 QUIET = {"TRANSFORMERS_VERBOSITY": "error", "TOKENIZERS_PARALLELISM": "false"}
+
+logger = logging.getLogger(__name__)
 
 
 def worker_count(spec: JobSpec) -> int:
@@ -70,6 +73,7 @@ async def rollout_workers(
     async with AsyncExitStack() as stack:
         for worker in workers:
             await stack.enter_async_context(worker.running(setup))
+        logger.info("Rollout workers: %d", count)
 
         async def play(request: GroupRequest) -> GroupResult:
             return await min(workers, key=lambda worker: worker.groups).play(request)

@@ -136,7 +136,7 @@ class Caller:
 
     async def _complete(self, fields: dict[str, Any]) -> dict[str, Any]:
         if fields.get("stream") or fields.get("n", 1) != 1:
-            return {"status": 400, "error": "In a batch, each request gets one whole reply."}
+            return {"status": 400, "error": "In a batch, a request can't set stream or n."}
         top = fields.get("logprobs") or 0
         as_ids = {"logprobs": top, "return_token_ids": True, "return_tokens_as_token_ids": True}
         headers = [pair for pair in self._scope["headers"] if pair[0] != b"content-length"]
