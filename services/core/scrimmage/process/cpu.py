@@ -16,6 +16,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 def keep_freed_memory() -> None:
     """Otherwise each pass hands its activations back to the kernel, and the next faults them in."""
     libc = ctypes.CDLL(None)
+    libc.malloc_trim(0)  # what loading the model freed is far more than a pass will reuse
     libc.mallopt(M_TRIM_THRESHOLD, -1)
     libc.mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
 
