@@ -1,6 +1,6 @@
 # The whole service on one machine, without a GPU: docker compose up --build
 # The API's key:  docker compose exec api cat /secrets/api-key
-# docs/compose.md has the settings and the GPU stack.
+# docs/how-to/compose.md has the settings and the GPU stack.
 name: scrimmage
 
 x-server: &server

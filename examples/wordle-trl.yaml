@@ -1,4 +1,4 @@
-# The recipe of TRL's OpenEnv Wordle script, for one GPU. See docs/migrating-from-trl.md.
+# The recipe of TRL's OpenEnv Wordle script, for one GPU. See docs/how-to/migrating-from-trl.md.
 name: wordle-trl
 model: Qwen/Qwen3-1.7B
 game: wordle

@@ -1,4 +1,4 @@
-"""Print docs/job-reference.md from the job spec."""
+"""Print docs/reference/job-reference.md from the job spec."""
 
 import json
 from collections.abc import Iterator

@@ -14,11 +14,11 @@ def missing_from(page, names):
 def test_routes_and_settings_are_documented(service):
     routes = [path.replace("job_id", "id") for path in service.app.openapi()["paths"]]
     variables = [f"`SCRIMMAGE_{name.upper()}`" for name in Settings.model_fields]
-    assert missing_from("service.md", routes + variables) == []
+    assert missing_from("reference/service.md", routes + variables) == []
 
 
 def test_metrics_and_alerts_are_documented(service):
     metrics = re.findall(r"# TYPE scrimmage_(?:job_)?(\w+)", service.http.get("/metrics").text)
     rules = (ROOT / "deploy/helm/scrimmage/files/alerts.yaml").read_text()
     names = [f"`{name}`" for name in metrics + re.findall(r"alert: (\w+)", rules)]
-    assert missing_from("monitoring.md", names) == []
+    assert missing_from("how-to/monitoring.md", names) == []

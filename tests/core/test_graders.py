@@ -419,6 +419,7 @@ def test_a_service_takes_only_the_judges_that_it_has(name, fields, message):
 
 
 def test_the_manual_has_a_valid_example_of_each_grader():
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/graders.md").read_text(), re.S)
+    page = (ROOT / "docs/reference/graders.md").read_text()
+    blocks = re.findall(r"```yaml\n(.*?)```", page, re.S)
     graders = [job(YAML(typ="safe").load(block)["grader"]).grader for block in blocks]
     assert len({grader.type for grader in graders}) == 8

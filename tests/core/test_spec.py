@@ -195,4 +195,4 @@ def test_every_example_is_a_job_that_the_env_accepts(path, env_url):
 
 def test_the_job_reference_is_current():
     generated = subprocess.check_output([sys.executable, ROOT / "scripts/job_reference.py"])
-    assert generated == (ROOT / "docs/job-reference.md").read_bytes()
+    assert generated == (ROOT / "docs/reference/job-reference.md").read_bytes()

@@ -51,7 +51,7 @@ def test_an_id_is_played_to_its_end_at_every_count_or_says_why_not():
 
 
 def test_the_docs_show_the_catalogue():
-    entries, docs = list(catalogue().values()), ROOT / "docs"
+    entries, docs = list(catalogue().values()), ROOT / "docs/reference"
     tables = (docs / "textarena.md").read_text().partition(pages.TABLES_START)[2]
     assert tables == pages.tables(entries)
     assert (docs / pages.CORRECTIONS_PAGE).read_text() == pages.corrections(entries)

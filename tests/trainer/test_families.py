@@ -125,6 +125,6 @@ def test_a_fault_that_no_rule_foresees_is_measured_and_avoided(
 
 
 def test_the_manual_lists_each_family_with_its_path():
-    page = (ROOT / "docs/models.md").read_text()
+    page = (ROOT / "docs/reference/models.md").read_text()
     rows = [f"| {f.name} | {f.on_cpu} | {f.on_gpu or f.on_cpu} |" for f in FAMILIES]
     assert "\n".join(rows) in page, "\n".join(rows)

@@ -1,5 +1,5 @@
 # The defaults suit Qwen/Qwen3-1.7B on a cluster with two GPUs: one samples and one trains.
-# For a cluster without GPUs, add --values values-cpu.yaml. The guide is docs/kubernetes.md.
+# For a cluster without GPUs, add --values values-cpu.yaml. The guide is docs/how-to/kubernetes.md.
 #
 # api, worker, beat, env, sampler, trainer, evaluator, userCode and redis each also take these,
 # in Kubernetes's form:
@@ -35,7 +35,7 @@ models:
 #   - {name: gpt, url: "https://api.openai.com/v1", model: gpt-4.1-mini, keySecret: openai}
 endpoints: []
 
-# OpenEnv servers that jobs may name as games. docs/openenv.md lists an entry's other keys:
+# OpenEnv servers that jobs may name as games. docs/how-to/openenv.md lists an entry's other keys:
 #   - {id: echo, url: "http://echo.envs:8000", description: Repeats what it is sent.}
 openenvServers: []
 

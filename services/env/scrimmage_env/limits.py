@@ -1,4 +1,4 @@
-"""The env's stated limits. docs/env.md lists them."""
+"""The env's stated limits. docs/reference/env.md lists them."""
 
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict

@@ -1,4 +1,4 @@
-"""Estimate the memory that a job needs. docs/models.md says how close it comes."""
+"""Estimate the memory that a job needs. docs/reference/models.md says how close it comes."""
 
 from dataclasses import dataclass
 

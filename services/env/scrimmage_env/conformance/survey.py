@@ -1,6 +1,6 @@
 """Play TextArena's ids, and write what is found to the catalogue and to the docs.
 
-Usage: python -m scrimmage_env.conformance.survey docs/textarena.md [--ids 'Poker-*' ...]
+Usage: python -m scrimmage_env.conformance.survey docs/reference/textarena.md [--ids 'Poker-*' ...]
 """
 
 import argparse
