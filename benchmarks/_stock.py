@@ -22,6 +22,7 @@ from benchmarks._harness import Figures, Side, cpu_seconds, forget_peak_memory, 
 from benchmarks._jobs import STOCK_JOB
 from benchmarks._stock_play import StockPlayer
 from benchmarks._wordle import Recording
+from scrimmage.process.cpu import keep_freed_memory
 from scrimmage.spec import JobSpec
 from scrimmage_trainer.episode import Trajectory
 from scrimmage_trainer.rollout.rewards import reward
@@ -172,6 +173,7 @@ class Stock(TrainerCallback):  # type: ignore[misc]
 def stock_step(folder: Path, adapter: Path, recording: Recording) -> Iterator[Side]:
     """At its fastest setting. The side samples the recorded episodes, or else new ones."""
     stock = Stock(folder, STOCK_JOB, adapter)
+    keep_freed_memory()  # as ours does, and as MALLOC_ variables would let any user
     size = stock.fastest_pass(lambda: stock.player.replay(recording[:1], sample=False))
 
     def step(recorded: bool) -> Figures:

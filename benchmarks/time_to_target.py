@@ -24,7 +24,7 @@ from benchmarks._harness import ROUNDS, Figures, Side, family, in_own_process, r
 from benchmarks._jobs import DEMO, demo_warm_start, training, with_training
 from benchmarks._rollouts import Rollouts, local_rollouts
 from benchmarks._stock import Stock
-from scrimmage.process.cpu import allowed_cores
+from scrimmage.process.cpu import allowed_cores, keep_freed_memory
 from scrimmage.runs.ledger import Ledger, step_of
 from scrimmage.schema.events import Checkpointed, Warned
 from scrimmage_trainer.episode import Trajectory
@@ -87,6 +87,7 @@ def train_ours(job: dict[str, Any], adapter: Path, _: Path, is_over: IsOver) -> 
 
 def train_stock(job: dict[str, Any], adapter: Path, folder: Path, is_over: IsOver) -> None:
     stock, seconds = Stock(folder, job, adapter), list[float]()
+    keep_freed_memory()  # as ours does
 
     def is_done(step: int, took: float) -> bool:
         seconds.append(took)
