@@ -1,12 +1,14 @@
 """Two owners on one real `scrimmage up`: the heaviest job there can be, and a small one."""
 
+import re
 import time
 
+import httpx
 import pytest
 
 from scrimmage import Client
 from tests.api.harness import KEYS
-from tests.api.local_service import local_service
+from tests.api.local_service import argument, local_service
 from tests.support import tiny_job, wait_for
 
 pytestmark = pytest.mark.slow
@@ -33,18 +35,23 @@ def test_a_small_job_is_accepted_and_advances_beside_the_heaviest(tiny_model, tm
             assert not job.done, job.error
             return job.step
 
-        def sampling(job_id):
+        def requests():
+            port = argument(service.one("sampler"), "--port")
+            metrics = httpx.get(f"http://127.0.0.1:{port}/metrics", timeout=60).text
+            return sum(map(float, re.findall(r"(?m)^scrimmage_sampler_requests_\w+ (.+)", metrics)))
+
+        def floods(job_id):
             job = ada.show(job_id)
             assert not job.done, job.error
-            return any(event.type == "started" for event in ada.events(job_id))
+            started = any(event.type == "started" for event in ada.events(job_id))
+            return started and requests() >= 1000
 
         small = tiny_job(tiny_model, training={"steps": 100_000}, evaluation={"episodes": 0})
         small["warm_start"]["episodes"] = 40
         running = None
         for name, sections in HEAVIEST.items():
             heavy = ada.submit(tiny_job(tiny_model, priority=100, **LONGEST, **sections))
-            wait_for(lambda heavy=heavy: sampling(heavy.id))
-            time.sleep(5)  # for its requests to pile up
+            wait_for(lambda heavy=heavy: floods(heavy.id))
             began = time.monotonic()
             accepted = bo.submit(small)
             seconds = time.monotonic() - began

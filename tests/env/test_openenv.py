@@ -1,11 +1,11 @@
 import json
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 from websockets.client import ClientProtocol
+from websockets.frames import Frame, Opcode
 from websockets.sync.client import connect
 from websockets.uri import parse_uri
 
@@ -116,24 +116,37 @@ def test_sessions_are_limited_and_a_dropped_one_is_freed(tmp_path):
             assert not ask(third, "reset")["done"]
 
 
+@pytest.fixture
+def impatient_env(tmp_path):
+    """By default Uvicorn pings after 20 s, and hangs up 20 s later. Here it takes moments."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "import uvicorn\n"
+        "uvicorn.run.__kwdefaults__.update(ws_ping_interval=0.05, ws_ping_timeout=0.01)"
+    )
+    with started_env(tmp_path, PYTHONPATH=str(tmp_path)) as env:
+        yield env
+
+
 @pytest.mark.slow
-def test_a_client_too_busy_to_answer_pings_keeps_its_session(env):
-    uri = parse_uri(f"{env.ws_url}/games/countdown/ws")
+def test_a_client_too_busy_to_answer_pings_keeps_its_session(impatient_env):
+    uri = parse_uri(f"{impatient_env.ws_url}/games/countdown/ws")
     client = ClientProtocol(uri)
     with socket.create_connection((uri.host, uri.port)) as connection:
 
-        def exchange():
-            connection.sendall(b"".join(client.data_to_send()))
+        def receive():
             data = connection.recv(2**16)
             assert data, "the server hung up"
             client.receive_data(data)
-            return data
+            return [event for event in client.events_received() if isinstance(event, Frame)]
 
         client.send_request(client.connect())
-        exchange()
-        time.sleep(45)  # by default, Uvicorn pings after 20 s and hangs up 20 s later
+        connection.sendall(b"".join(client.data_to_send()))
+        unanswered = 0
+        while unanswered < 3:
+            unanswered += sum(frame.opcode == Opcode.PING for frame in receive())
         client.send_text(b'{"type": "state"}')
-        while b"countdown" not in exchange():
+        connection.sendall(b"".join(client.data_to_send()))
+        while not any(b"countdown" in frame.data for frame in receive()):
             pass
 
 

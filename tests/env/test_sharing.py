@@ -94,10 +94,14 @@ async def test_a_batch_is_dropped_when_its_caller_goes(env, client, tmp_path):
     log = tmp_path / "log"
     async with playing(env, client(env.url), slow_games(200, seconds=0.1, log=str(log))):
         await until(log.exists)
-    await asyncio.sleep(0.2)
-    begun = log.read_text()
-    await asyncio.sleep(0.4)
-    assert log.read_text() == begun
+
+    async def begun_after_another_batch():
+        """Callers take turns, so a batch that was still there would have its share."""
+        await asyncio.gather(*map(client(env.url).play, slow_games(8, seconds=0.1)))
+        return log.read_text()
+
+    begun = await begun_after_another_batch()
+    assert await begun_after_another_batch() == begun
     assert len(begun.split()) < 200
 
 

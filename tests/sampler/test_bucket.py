@@ -124,10 +124,20 @@ async def test_an_adapter_that_was_pushed_out_of_memory_is_still_served(
 ):
     client = SamplerClient(session, server.url, print)
     adapters = [publish_adapter(tiny_model, tmp_path, server.published, n) for n in range(4)]
-    for name, reference in adapters * 2:
+    *kept, (last, _) = adapters
+    for name, reference in kept:
         assert_agrees(reference, PROMPT, await client.complete(PROMPT, params(name), 0))
-        if server.is_vllm:
-            await asyncio.sleep(1.5)  # so that a copy which nothing holds would be gone
+
+    # Once the last one's copy has gone, so has any earlier copy that nothing holds.
+    earlier = set(server.scratch.rglob("adapter_*"))
+    await client.complete(PROMPT, params(last), 0)
+    async with session.post(
+        f"{server.url}/v1/unload_lora_adapter", json={"lora_name": last}
+    ) as reply:
+        assert reply.ok
+    wait_for(lambda: set(server.scratch.rglob("adapter_*")) <= earlier, 60)
+    for name, reference in kept:
+        assert_agrees(reference, PROMPT, await client.complete(PROMPT, params(name), 0))
 
 
 async def test_only_a_name_in_its_own_prefix_is_found(server, session, tiny_model, tmp_path):

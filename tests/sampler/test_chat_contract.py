@@ -19,7 +19,7 @@ from scrimmage_vllm.plugin.scrimmage_fair_share import JOB_HEADER
 from scrimmage_vllm.server import create_app
 from tests.models import load_reference, write_random_adapter
 from tests.sampler.test_engine import start
-from tests.sampler.test_fairness import REQUESTS, WORK, metric, until
+from tests.sampler.test_fairness import WORK, metric, until
 from tests.tiny_model import AGENT_TEMPLATE, tiny_tokenizer, write_tiny_model
 
 TOKENIZER = tiny_tokenizer(AGENT_TEMPLATE)
@@ -226,8 +226,10 @@ async def test_a_caller_who_hangs_up_frees_the_sampler(server, stream, monkeypat
             response.close()
         asking.cancel()
         await until(session, url, lambda requests: requests == 0)
-        await asyncio.sleep(0.2)  # in which a reply that was still going on would show again
-        assert await metric(session, url, REQUESTS) == 0
+        # A reply that was still going on would show again in this one's rounds, and outlast it.
+        async with session.post(f"{url}/v1/chat/completions", json=body | {"max_tokens": 4}) as got:
+            assert got.ok
+        await until(session, url, lambda requests: requests == 0)
         assert await metric(session, url, WORK) - before < tokens
 
 

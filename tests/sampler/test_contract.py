@@ -12,6 +12,7 @@ import pytest
 
 from scrimmage.errors import ScrimmageError
 from scrimmage.remote.adapters import release_adapters
+from scrimmage_trainer.clients import retries
 from scrimmage_trainer.clients import sampler as sampler_client
 from scrimmage_trainer.clients.sampler import SamplerClient, SamplingParams
 from tests.models import load_reference, reference_logprobs, reply_logprobs, write_random_adapter
@@ -133,11 +134,13 @@ async def test_a_sampler_of_another_model_is_refused(client):
 
 
 async def test_an_adapter_that_shows_up_late_is_waited_for(
-    client, any_sampler, tiny_model, tmp_path
+    client, any_sampler, tiny_model, tmp_path, monkeypatch
 ):
-    name = write_random_adapter(tiny_model, tmp_path)
+    name, refused = write_random_adapter(tiny_model, tmp_path), asyncio.Event()
+    monkeypatch.setattr(retries, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(client, "_warn", lambda *_: refused.set())
     asking = asyncio.create_task(client.complete(PROMPT, params(name), 0))
-    await asyncio.sleep(1)
+    await asyncio.wait_for(refused.wait(), 120)
     assert not asking.done()
     (tmp_path / name).rename(any_sampler.adapters_dir / name)
     assert_agrees(load_reference(tiny_model, any_sampler.adapters_dir / name), PROMPT, await asking)

@@ -21,6 +21,7 @@ class Relay(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         proxy.requests.update(["LIST" if "list-type" in self.path else self.command])
         hit = {fault for fault in [*proxy.faults] if proxy.chance.random() < FAULTS.get(fault, 1)}
+        proxy.hits.update(hit)
         if f"denying {self.path.rpartition('/')[2]}" in hit:
             return self.answer(403, b"<Error><Code>InvalidObjectState</Code></Error>")
         if "throttling" in hit:
@@ -66,6 +67,7 @@ class Proxy(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Relay)
         self.upstream, self.url = urlsplit(upstream).netloc, f"http://127.0.0.1:{self.server_port}"
         self.faults, self.requests, self.chance = [], Counter(), random.Random(0)
+        self.hits = Counter()
 
     @contextmanager
     def suffering(self, fault):

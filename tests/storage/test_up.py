@@ -78,7 +78,9 @@ def test_faults_of_the_store_cost_only_time(tiny_model, bucket, faulty_store):
         for fault in FAULTS:
             job = service.wait_until(job.id, lambda later, job=job: later.step > job.step + 1)
             with faulty_store.suffering(fault):
-                time.sleep(OUTAGE_SECONDS if fault == "outage" else 4)
+                ends = time.monotonic() + (OUTAGE_SECONDS if fault == "outage" else 0)
+                wait_for(lambda fault=fault: faulty_store.hits[fault] >= 20)
+                wait_for(lambda ends=ends: time.monotonic() > ends, OUTAGE_SECONDS + 60)
             job = client.show(job.id)
         job = service.wait_until(job.id, lambda later: later.step > job.step + 1)
         assert (job.status, job.attempt) == ("running", 1)

@@ -109,7 +109,12 @@ async def test_a_slow_model_keeps_its_session_and_a_lost_one_is_not_scored(
     rambling = says(runner, "no", "idea")
 
     async def slowly(prompt, position):
-        await asyncio.sleep(2)
+        """It thinks until a later socket, which answers no ping, has been dropped."""
+        async with (
+            aiohttp.ClientSession() as session,
+            session.ws_connect(f"{plain_server}/ws", autoping=False) as deaf,
+        ):
+            assert aiohttp.WSMsgType.PING in [message.type async for message in deaf]
         return await rambling(prompt, position)
 
     played = await runner.play("train", 0, slowly)
