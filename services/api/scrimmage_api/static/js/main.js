@@ -1,93 +1,87 @@
-// Show the page that the address names.
+// Show the page that the address names, to the owner of the key in use.
 
-import { h } from "./lib/dom.js";
-import { forgetKey, readKey } from "./lib/key.js";
-import { installTheme } from "./lib/theme.js";
-import { cataloguePage } from "./pages/catalogue.js";
-import { comparePage } from "./pages/compare.js";
-import { jobPage } from "./pages/job.js";
-import { jobsPage } from "./pages/jobs.js";
-import { newJobPage } from "./pages/new-job.js";
-import { signInPage } from "./pages/sign-in.js";
-import { sweepPage } from "./pages/sweep.js";
-import { empty, failure, loading } from "./parts/states.js";
+import { WHO_AM_I, ask, keyRefusals } from "./lib/api.js";
+import { useData } from "./lib/data.js";
+import { Owner, apiKey } from "./lib/key.js";
+import { useRoute, useTitle } from "./lib/router.js";
+import { html, render, useErrorBoundary, useLayoutEffect, useRef, useStore } from "./lib/view.js";
+import { CataloguePage } from "./pages/catalogue.js";
+import { ComparePage } from "./pages/compare.js";
+import { JobPage } from "./pages/job.js";
+import { JobsPage } from "./pages/jobs.js";
+import { NewJobPage } from "./pages/new-job.js";
+import { SignInPage } from "./pages/sign-in.js";
+import { SweepPage } from "./pages/sweep.js";
+import { Empty, Failure, Pending, Toasts } from "./parts/states.js";
+import { Outage, TopBar } from "./parts/top-bar.js";
 
+// A page is given the address's `query`, and the pattern's named groups.
 const ROUTES = [
-  [/^\/?$/, "jobs", jobsPage],
-  [/^\/new$/, "new", newJobPage],
-  [/^\/catalogue$/, "catalogue", cataloguePage],
-  [/^\/compare$/, "compare", comparePage],
-  [/^\/sweep$/, "compare", sweepPage],
+  [/^\/$/, "jobs", JobsPage],
+  [/^\/new$/, "new", NewJobPage],
+  [/^\/catalogue$/, "catalogue", CataloguePage],
+  [/^\/compare$/, "compare", ComparePage],
+  [/^\/sweep$/, "compare", SweepPage],
   [
-    /^\/jobs\/([\w-]+)(?:\/(checkpoints|playground|play|games|before-after|logs|details))?$/,
+    /^\/jobs\/(?<id>[\w-]+)(?:\/(?<tab>checkpoints|playground|play|games|before-after|logs|details))?$/,
     "jobs",
-    jobPage,
+    JobPage,
   ],
+  [/^/, null, LostPage],
 ];
-const SLOW_MILLISECONDS = 200;
 
-const main = document.getElementById("main");
-const signOut = document.getElementById("sign-out");
-let visit;
+function App() {
+  const { path, query } = useRoute();
+  const [pattern, section, Page] = ROUTES.find(([each]) => each.test(path));
+  const named = path.match(pattern).groups ?? {};
+  const place = named.id ?? path;
+  const caller = useData(whoAmI, [useStore(apiKey)], { watch: [useStore(keyRefusals)] });
+  const owner = caller.data?.name;
+  const main = useArrival(place);
 
-async function route() {
-  const isFirst = !visit;
-  visit?.abort();
-  const { signal } = (visit = new AbortController());
-  const [path, search] = location.hash.slice(1).split("?");
-  const [pattern, section, page] = ROUTES.find(([each]) => each.test(path)) ?? [
-    /^/,
-    null,
-    lostPage,
-  ];
-  for (const link of document.querySelectorAll(".top nav a")) {
-    link.ariaCurrent = link.dataset.section === section ? "page" : null;
-  }
-  const focused = document.activeElement.dataset.key;
-  const slow = setTimeout(
-    () => signal.aborted || main.replaceChildren(loading()),
-    SLOW_MILLISECONDS,
-  );
-  let view;
-  try {
-    const query = Object.fromEntries(new URLSearchParams(search));
-    view = await page({ query, signal }, ...path.match(pattern).slice(1));
-  } catch (error) {
-    view = errorPage(error);
-  }
-  clearTimeout(slow);
-  if (signal.aborted) return;
-  main.replaceChildren(view);
-  signOut.hidden = !readKey();
-  document.title = `${main.querySelector("h1, h2").textContent} · Scrimmage`;
-  // On a narrow screen, the current tab may lie beyond the edge.
-  main
-    .querySelector(".tabs [aria-current]")
-    ?.scrollIntoView({ block: "nearest", inline: "center" });
-  const focus = main.querySelector(`[autofocus], [data-key="${CSS.escape(focused)}"]`);
-  if (!focus) scrollTo(0, 0);
-  if (focus || !isFirst) (focus ?? main).focus({ preventScroll: true });
+  // A new key has no owner until the service answers, so no page lasts from one key to the next.
+  let content = html`<${Pending} of=${caller} />`;
+  if (caller.data === null) content = html`<${SignInPage} onSignedIn=${caller.refresh} />`;
+  else if (owner)
+    content = html`<${Owner.Provider} value=${owner}>
+      <${Guarded} key=${place}><${Page} query=${query} ...${named} /><//>
+    <//>`;
+  return html`
+    <button class="skip primary" onClick=${() => main.current.focus()}>Skip to content</button>
+    <${TopBar} section=${section} owner=${owner} />
+    <${Outage} />
+    <main id="main" tabindex="-1" ref=${main}>${content}</main>
+    <${Toasts} />
+  `;
 }
 
-function errorPage(error) {
-  if (error.status === 401) return signInPage(route);
-  if (error.status !== 404) return failure(error, route);
-  return empty("No such job", "It may have been deleted, or belong to another key.", backToJobs());
+/** Null where a key is needed, or the one in use is refused. */
+const whoAmI = (signal) =>
+  ask(WHO_AM_I, { signal }).catch((error) => (error.status === 401 ? null : Promise.reject(error)));
+
+/** A new page is read from its top, by the keyboard too. */
+function useArrival(place) {
+  const [main, last] = [useRef(), useRef(place)];
+  useLayoutEffect(() => {
+    if (place === last.current) return;
+    last.current = place;
+    scrollTo(0, 0);
+    main.current.focus({ preventScroll: true });
+  }, [place]);
+  return main;
 }
 
-function lostPage() {
-  return empty("No such page", "Check the address.", backToJobs());
+/** A fault in one page leaves the others working. */
+function Guarded({ children }) {
+  const [error, retry] = useErrorBoundary((fault) => reportError(fault));
+  return error ? html`<${Failure} error=${error} retry=${retry} />` : children;
 }
 
-function backToJobs() {
-  return h("a.button", { href: "#/" }, "Back to jobs");
+function LostPage() {
+  useTitle("No such page");
+  return html`<${Empty} title="No such page" advice="Check the address.">
+    <a class="button" href="#/">Back to jobs</a>
+  <//>`;
 }
 
-installTheme(document.getElementById("theme"));
-document.getElementById("skip").addEventListener("click", () => main.focus());
-signOut.addEventListener("click", () => {
-  forgetKey();
-  route();
-});
-addEventListener("hashchange", route);
-route();
+render(html`<${App} />`, document.getElementById("app"));

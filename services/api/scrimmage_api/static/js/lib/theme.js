@@ -1,25 +1,26 @@
 // Light or dark: the system's choice until the reader makes their own.
 
+import { store } from "./view.js";
+
 const NAME = "scrimmage-theme";
 const system = matchMedia("(prefers-color-scheme: dark)");
 
-export function installTheme(button) {
-  const current = () => localStorage.getItem(NAME) ?? (system.matches ? "dark" : "light");
-  const other = () => (current() === "dark" ? "light" : "dark");
+export const theme = store();
 
-  function apply() {
-    document.documentElement.dataset.theme = current();
-    button.title = button.ariaLabel = `Switch to the ${other()} theme`;
-    dispatchEvent(new Event("themechange"));
-  }
+function apply() {
+  const current = localStorage.getItem(NAME) ?? (system.matches ? "dark" : "light");
+  document.documentElement.dataset.theme = current;
+  theme.set(current);
+}
 
-  button.addEventListener("click", () => {
-    localStorage.setItem(NAME, other());
-    apply();
-  });
-  system.addEventListener("change", apply);
+export function chooseTheme(name) {
+  localStorage.setItem(NAME, name);
   apply();
 }
+
+system.addEventListener("change", apply);
+addEventListener("storage", apply);
+apply();
 
 /** A canvas can't use CSS variables, so it asks for their value. */
 export function colour(name) {

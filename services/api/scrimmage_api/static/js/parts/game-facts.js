@@ -1,8 +1,8 @@
 // What is known of a game: who plays it, and how far its rewards can be trusted.
 
-import { h } from "../lib/dom.js";
 import { fixed, plural, sentence, wholePercent } from "../lib/format.js";
-import { notice } from "./states.js";
+import { html } from "../lib/view.js";
+import { Notice } from "./states.js";
 
 const CHECKS = {
   unchecked: ["warn", "We haven't played it to its end, so its rules and rewards may be wrong."],
@@ -16,22 +16,20 @@ export function playerCounts({ players, player_counts }) {
   return isRange ? `${counts[0]} to ${counts.at(-1)}` : counts.join(", ");
 }
 
-export function checkBadge({ checked, unsound }) {
-  if (unsound) return h("span.badge.bad", "Unsound");
+export function CheckBadge({ game: { checked, unsound } }) {
+  if (unsound) return html`<span class="badge bad">Unsound</span>`;
   const [tone, title] = CHECKS[checked] ?? [];
-  return tone && h(`span.badge.${tone}`, { title }, sentence(checked));
+  return tone && html`<span class="badge ${tone}" title=${title}>${sentence(checked)}</span>`;
 }
 
-export const corrections = (game) =>
-  game.corrections.length > 0 &&
-  h(
-    "details.corrections",
-    h("summary", plural(game.corrections.length, "correction")),
-    h(
-      "ul",
-      game.corrections.map((each) => h("li", each)),
-    ),
-  );
+export const Corrections = ({ game: { corrections } }) =>
+  corrections.length > 0 &&
+  html`<details class="corrections">
+    <summary>${plural(corrections.length, "correction")}</summary>
+    <ul>
+      ${corrections.map((each) => html`<li>${each}</li>`)}
+    </ul>
+  </details>`;
 
 export function revisionsNote({ revisions = {} }) {
   const played = Object.entries(revisions).map(([game, number]) => `revision ${number} of ${game}`);
@@ -39,7 +37,7 @@ export function revisionsNote({ revisions = {} }) {
 }
 
 /** For a job that is being written, in which a player forfeits after `maxTurns`. */
-export function soundness(game, maxTurns) {
+export function Soundness({ game, maxTurns }) {
   const { unsound, checked, random_score, random_win_rate, longest, revision } = game;
   const facts = [
     checked !== "unchecked" && CHECKS[checked]?.[1],
@@ -47,17 +45,16 @@ export function soundness(game, maxTurns) {
       `Random play scores ${fixed(random_score)} and wins ${wholePercent(random_win_rate)}.`,
     revision != null && `This is revision ${revision}.`,
   ].filter(Boolean);
+  const tooLong =
+    `In random play a player took up to ${longest} turns, and one that needs more than ` +
+    `${maxTurns} forfeits. Raise Max turns (sampling.max_turns), under More settings.`;
   return [
     unsound
-      ? notice("warn", "Unsound game", unsound)
-      : checked === "unchecked" && notice("warn", "Unchecked game", CHECKS.unchecked[1]),
-    longest > maxTurns &&
-      notice(
-        "warn",
-        "Long game",
-        `In random play a player took up to ${longest} turns, and one that needs more than ` +
-          `${maxTurns} forfeits. Raise Max turns (sampling.max_turns), under More settings.`,
-      ),
-    facts.length > 0 && h("div", h("small", facts.join(" ")), corrections(game)),
+      ? html`<${Notice} tone="warn" title="Unsound game">${unsound}<//>`
+      : checked === "unchecked" &&
+        html`<${Notice} tone="warn" title="Unchecked game">${CHECKS.unchecked[1]}<//>`,
+    longest > maxTurns && html`<${Notice} tone="warn" title="Long game">${tooLong}<//>`,
+    facts.length > 0 &&
+      html`<div><small>${facts.join(" ")}</small><${Corrections} game=${game} /></div>`,
   ];
 }

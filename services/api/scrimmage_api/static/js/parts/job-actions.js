@@ -1,10 +1,10 @@
 // Buttons that pause, resume, cancel and delete a job.
 
 import { jobPath, request } from "../lib/api.js";
-import { h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
-import { isOver, jobName } from "./job-facts.js";
-import { dialog } from "./layout.js";
+import { html } from "../lib/view.js";
+import { dialog } from "./dialog.js";
+import { isOver, nameAndId } from "./job-facts.js";
 import { toast } from "./states.js";
 
 const CONSEQUENCES = {
@@ -12,39 +12,44 @@ const CONSEQUENCES = {
   delete: "Its weights, results, games and logs are removed for good.",
 };
 
-/** `changed(verb)` is called once the service has accepted the request. */
-export function jobActions(job, changed, { canDelete = false } = {}) {
+/** `onChanged(verb)` is called once the service has accepted the request. */
+export function JobActions({ job, onChanged, canDelete = false }) {
   let verbs = [job.status === "paused" ? "resume" : "pause", "cancel"];
   if (isOver(job)) verbs = canDelete ? ["delete"] : [];
-  return verbs.map((verb, place) =>
-    h(
-      verb in CONSEQUENCES ? "button.danger" : "button",
-      {
-        type: "button",
-        "data-key": `${job.id}-action-${place}`,
-        "aria-label": `${sentence(verb)} ${jobName(job)}`,
-        disabled: job.pending === "cancel" || job.pending === verb,
-        onclick: () => act(job, verb, changed),
-      },
-      sentence(verb),
-    ),
+  // Pause and Resume are one button, which keeps the focus. Delete never takes over another's.
+  return verbs.map(
+    (verb) =>
+      html`<button
+        key=${verb in CONSEQUENCES ? verb : "pause"}
+        type="button"
+        class=${verb in CONSEQUENCES ? "danger" : null}
+        aria-label="${sentence(verb)} ${nameAndId(job)}"
+        disabled=${job.pending === "cancel" || job.pending === verb}
+        onClick=${() => act(job, verb, onChanged)}
+      >
+        ${sentence(verb)}
+      </button>`,
   );
 }
 
-async function act(job, verb, changed) {
+async function act(job, verb, onChanged) {
   if (verb in CONSEQUENCES && !(await confirmed(job, verb))) return;
   try {
     if (verb === "delete") await request(jobPath(job.id), { method: "DELETE" });
     else await request(jobPath(job.id, `/${verb}`), { method: "POST" });
-    changed(verb);
+    onChanged(verb);
   } catch (error) {
     toast(error.message);
   }
 }
 
-function confirmed(job, verb) {
-  const keep = h("button", { autofocus: true }, "Keep it");
-  const proceed = h("button.primary.danger", { value: "yes" }, `${sentence(verb)} the job`);
-  const title = `${sentence(verb)} ${jobName(job)}?`;
-  return dialog("confirm", title, h("p.muted", CONSEQUENCES[verb]), h(".actions", keep, proceed));
-}
+const confirmed = (job, verb) =>
+  dialog(
+    "confirm",
+    `${sentence(verb)} ${nameAndId(job)}?`,
+    html`<p class="muted">${CONSEQUENCES[verb]}</p>
+      <div class="actions">
+        <button autofocus>Keep it</button>
+        <button class="primary danger" value="yes">${sentence(verb)} the job</button>
+      </div>`,
+  );

@@ -1,8 +1,8 @@
 // How a job is named and summed up, wherever it appears.
 
-import { queryString } from "../lib/api.js";
-import { h } from "../lib/dom.js";
 import { count, plural, sentence } from "../lib/format.js";
+import { link } from "../lib/router.js";
+import { html } from "../lib/view.js";
 
 export const DATASET = "dataset";
 
@@ -24,7 +24,8 @@ export const ONLY_FOR_TRAINING = [
 
 export const isOver = (job) => ["succeeded", "failed", "cancelled"].includes(job.status);
 export const isEval = (job) => job.spec.kind === "eval";
-export const jobName = (job) => job.spec.name ?? job.id;
+/** A job from an earlier release may have a name of only spaces. A comparison's jobs have no `spec`. */
+export const jobName = (job) => (job.spec ?? job).name?.trim() || job.id;
 export const jobLink = (job, tab = "") => `#/jobs/${job.id}${tab && `/${tab}`}`;
 export const ofTheModel = (evaluation) => evaluation.stage !== "script";
 export const lastTest = (job) =>
@@ -34,20 +35,26 @@ export const lastTest = (job) =>
 export const deliveredCheck = ({ result }) =>
   result?.evaluations.findLast(({ stage, step }) => stage === "train" && step === result.best_step);
 
+/** Names needn't be unique, so the id stands beside each. */
+export const JobId = ({ job }) =>
+  jobName(job) !== job.id && html`<span class="job-id">${job.id}</span>`;
+
+/** The name and the id, where only text will do. */
+export const nameAndId = (job) =>
+  jobName(job) === job.id ? job.id : `${jobName(job)} (${job.id})`;
+
 /** A link to the job, where `name` is one's weights. */
-export function weightsLink(name) {
+export function WeightsLink({ name }) {
   const [, id] = name.match(/^(job-[0-9a-f]{12})(@\w+)?$/) ?? [];
-  return id ? h("a", { href: jobLink({ id }, id === name ? "" : "checkpoints") }, name) : name;
+  return id ? html`<a href=${jobLink({ id }, id === name ? "" : "checkpoints")}>${name}</a>` : name;
 }
 
 /** Each leads to the jobs that share it. */
-export function labelLinks(job) {
-  const links = Object.entries(job.spec.labels ?? {}).map((pair) => {
-    const label = pair.join("=");
-    const href = `#/${queryString({ label })}`;
-    return h("a.badge", { href, "data-key": `${job.id}-label-${pair[0]}` }, label);
-  });
-  return links.length > 0 && h(".labels", links);
+export function LabelLinks({ job }) {
+  const links = Object.entries(job.spec.labels ?? {})
+    .map((pair) => pair.join("="))
+    .map((label) => html`<a class="badge" href=${link("/", { label })}>${label}</a>`);
+  return links.length > 0 && html`<div class="labels">${links}</div>`;
 }
 
 /** The names that reports use: a game's id, or `wordle#2` for a repeat in a mixture. */
@@ -69,24 +76,21 @@ export const isDataset = (job, name) =>
 export const playableGames = (job) =>
   gameIds(job).filter((name) => !isDataset(job, name) && !gameOf(job, name).file);
 
-export function statusBadge(job) {
+export function StatusBadge({ job }) {
   const doing = { cancel: "Cancelling", pause: "Pausing" }[job.pending];
   const waiting = job.status === "queued" && job.waits_for.length ? "Waiting" : null;
   const place = job.queue_position ? `, place ${job.queue_position}` : "";
-  return h(
-    `span.badge.${job.status}`,
-    { title: job.status_reason },
-    doing ?? waiting ?? sentence(job.damaged.length ? "damaged" : job.status) + place,
-  );
+  const words = doing ?? waiting ?? sentence(job.damaged.length ? "damaged" : job.status) + place;
+  return html`<span class="badge ${job.status}" title=${job.status_reason}>${words}</span>`;
 }
 
-export function progressBar(job) {
-  if (isEval(job)) return h("span.muted", plural(job.spec.players.length, "player"));
+export function ProgressBar({ job }) {
+  if (isEval(job))
+    return html`<span class="muted">${plural(job.spec.players.length, "player")}</span>`;
   const { steps } = job.spec.training;
-  if (!steps) return h("span.muted", "No training");
-  return h(
-    `.progress.${job.status}`,
-    h("progress", { max: steps, value: job.step, "aria-label": "Steps" }),
-    h("span", `${count(job.step)} / ${count(steps)}`),
-  );
+  if (!steps) return html`<span class="muted">No training</span>`;
+  return html`<div class="progress ${job.status}">
+    <progress max=${steps} value=${job.step} aria-label="Steps" />
+    <span>${count(job.step)} / ${count(steps)}</span>
+  </div>`;
 }

@@ -24,7 +24,7 @@ export function plotOptions(lines, { format, isRate, marks, onCursor }) {
     padding: [10, 14, 0, 0],
     cursor: { y: false, drag: { x: false, y: false } },
     scales: {
-      x: { time: false, range: (_, first, last) => [Math.min(0, first), Math.max(last, 1)] },
+      x: { time: false, range: () => [0, Math.max(1, ...lines().map((line) => line.x.at(-1)))] },
       y: { range: () => valueRange(lines(), isRate) },
     },
     axes: [
@@ -48,7 +48,9 @@ export function plotOptions(lines, { format, isRate, marks, onCursor }) {
 
 function seriesOptions(line, latest) {
   const stroke = line.faint ? faded(line.colour, 0.6) : colour(line.colour);
-  const isMarked = () => latest()?.x.length <= (line.intervals ? MOST_MARKED_POINTS : 1);
+  // One value makes no line, however many steps have none.
+  const values = () => latest()?.y.filter((value) => value != null) ?? [];
+  const isMarked = () => values().length <= (line.intervals ? MOST_MARKED_POINTS : 1);
   return {
     stroke,
     width: line.faint ? 1.5 : 2,

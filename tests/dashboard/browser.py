@@ -7,8 +7,15 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support import require_tool
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-PATIENCE_MILLISECONDS = 240_000
+PATIENCE_MILLISECONDS = 40_000
 MARKUP = '<img src=x onerror="document.title=1"><b id="made">bold</b>'
+MINUS, DASH = "\N{MINUS SIGN}", "\N{EN DASH}"
+PHONE = {"width": 360, "height": 740}
+# A test would otherwise spend most of its time waiting for the next poll.
+QUICK_POLLS = """{
+  const wait = setTimeout;
+  setTimeout = (run, time, ...rest) => wait(run, [2000, 10000].includes(time) ? 200 : time, ...rest);
+}"""
 
 
 @contextmanager
@@ -23,7 +30,8 @@ def chromium():
 
 
 @contextmanager
-def dashboard(browser, url, **options):
+def dashboard(browser, url, key=None, **options):
+    """A blank tab, in a browser that remembers `key`. `page.context.new_page()` opens another."""
     faults = []
 
     def logged(message):
@@ -31,15 +39,15 @@ def dashboard(browser, url, **options):
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
             faults.append(message.text)
 
-    with browser.new_context(base_url=url, **options) as context:
-        page = context.new_page()
-        page.set_default_timeout(PATIENCE_MILLISECONDS)
-        page.on("console", logged)
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on(
-            "request", lambda request: request.url.startswith(url) or faults.append(request.url)
-        )
-        yield page
+    remembered = [{"name": "scrimmage-key", "value": key}] if key else []
+    stored = {"origins": [{"origin": url, "localStorage": remembered}]} if key else None
+    with browser.new_context(base_url=url, storage_state=stored, **options) as context:
+        context.set_default_timeout(PATIENCE_MILLISECONDS)
+        context.add_init_script(QUICK_POLLS)
+        context.on("console", logged)
+        context.on("weberror", lambda raised: faults.append(raised.error.stack))
+        context.on("request", lambda sent: sent.url.startswith(url) or faults.append(sent.url))
+        yield context.new_page()
     assert faults == []
 
 
@@ -81,6 +89,6 @@ def shows_markup_as_text(page, *selectors):
 def fits_a_phone(page):
     """A wide table may scroll inside its card, but the page may not."""
     size = page.viewport_size
-    page.set_viewport_size({"width": 360, "height": 740})
+    page.set_viewport_size(PHONE)
     page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
     page.set_viewport_size(size)
