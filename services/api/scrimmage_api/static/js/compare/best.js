@@ -1,45 +1,75 @@
-// The job that the eval split chose, which is the only one whose test figure a comparison shows.
+// The job that the eval split chose, which is the only one whose test figures a comparison shows.
 
-import { h } from "../lib/dom.js";
-import { fixed, percent, plural, range, wholePercent } from "../lib/format.js";
-import { card, figure } from "../parts/layout.js";
+import { NONE, fixed, percent, plural, points, range, wholePercent } from "../lib/format.js";
+import { html } from "../lib/view.js";
+import { rateChange } from "../parts/figures.js";
+import { JobId, jobLink, jobName } from "../parts/job-facts.js";
+import { Card, Figure } from "../parts/layout.js";
 
 export const RANKED_BY = {
   win_rate: { title: "wins", format: percent },
   mean_score: { title: "score", format: fixed },
 };
+const STARTS = { base: "before RL", warm_start: "after the warm start" };
 
-export const spread = ({ mean, sd }, format) => [
-  h("b", format(mean)),
-  sd != null && h("span.muted", ` ± ${format(sd)}`),
-];
+export const spread = ({ mean, sd }, format) =>
+  html`<b>${format(mean)}</b>${sd != null && html`<span class="muted"> ± ${format(sd)}</span>`}`;
 
-export function bestCard({ best, groups, by }) {
-  if (!best || groups.flatMap((group) => group.jobs).length < 2) return null;
-  const { title, format } = RANKED_BY[by];
+/** The mean over `jobs`, on the eval split. It is unknown if any one's is. */
+export function rlAdded(jobs) {
+  if (!jobs.length || jobs.some((job) => job.rl_added == null)) return NONE;
+  const total = jobs.reduce((sum, job) => sum + job.rl_added, 0);
+  return html`<b>${points(total / jobs.length)} pts</b>`;
+}
+
+export function Best({ comparison: { best, groups, by } }) {
+  if (!best) return null;
   const { figures, jobs } = groups[best.group];
   const job = jobs.find((each) => each.id === best.job);
-  const seeds = ({ seeds }) => `Over ${plural(seeds, "training seed")}`;
+  const added = whatRlAdded(best, job);
+  if (groups.flatMap((group) => group.jobs).length < 2)
+    return added && html`<div class="best">${added}</div>`;
+
+  const { title, format } = RANKED_BY[by];
+  const overSeeds = (split, measured) =>
+    html`<${Figure}
+      label="Its settings' ${split} ${title}"
+      note="Over ${plural(measured.seeds, "training seed")}"
+    >
+      ${spread(measured[by], format)}
+    <//>`;
   const own = best.job_test;
-  const test = best.provisional
-    ? figure(`Its settings' test ${title}`, "Not yet", "They are read once every job has ended.")
-    : best.test &&
-      figure(`Its settings' test ${title}`, spread(best.test[by], format), seeds(best.test));
-  return h(
-    ".thirds.best",
-    figure(
-      best.provisional ? "Best so far" : "Best on the eval split",
-      h("a", { href: `#/jobs/${job.id}` }, job.name ?? job.id),
-      own
-        ? `It wins ${percent(own.win_rate)} of test games (${range(own.win_rate_ci, wholePercent)})`
-        : `Seed ${job.seed}`,
-    ),
-    figure(`Its settings' eval ${title}`, spread(figures[by], format), seeds(figures)),
-    test,
-  );
+  const note = own
+    ? `It wins ${percent(own.win_rate)} of test games (${range(own.win_rate_ci, wholePercent)})`
+    : `Seed ${job.seed}`;
+  const notYet = html`<${Figure}
+    label="Its settings' test ${title}"
+    note="They are read once every job has ended."
+  >
+    Not yet
+  <//>`;
+  return html`<div class="best">
+    ${added}
+    <${Figure} label=${best.provisional ? "Best so far" : "Best on the eval split"} note=${note}>
+      <a href=${jobLink(job)}>${jobName(job)}</a> <${JobId} job=${job} />
+    <//>
+    ${overSeeds("eval", figures)} ${best.provisional ? notYet : best.test && overSeeds("test", best.test)}
+  </div>`;
 }
 
-export function notesCard({ notes }) {
-  const items = notes.map((note) => h("li", note));
-  return notes.length > 0 && card("Before you trust it", null, h("ul.remarks", items));
+function whatRlAdded({ job_rl, job_test }, job) {
+  if (!job_rl) return null;
+  const [before, after] = [job_rl.before, job_test].map((test) => percent(test.win_rate));
+  const note = `${jobName(job)} won ${before} of test games ${STARTS[job_rl.over]}, and ${after} in the end.`;
+  return html`<${Figure} label="What RL added, on the test split" note=${job.rl_note ?? note}>
+    ${rateChange(job_rl.gain.win_rate)}
+  <//>`;
 }
+
+export const Notes = ({ comparison: { notes } }) =>
+  notes.length > 0 &&
+  html`<${Card} title="Before you trust it">
+    <ul class="remarks">
+      ${notes.map((note) => html`<li>${note}</li>`)}
+    </ul>
+  <//>`;

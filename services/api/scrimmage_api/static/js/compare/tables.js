@@ -1,41 +1,54 @@
-// The tables under a comparison's chart.
+// The tables of a comparison.
 
-import { h } from "../lib/dom.js";
 import { NONE, count, fixed, percent } from "../lib/format.js";
 import { asText, flatten } from "../lib/paths.js";
+import { html } from "../lib/view.js";
 import { seriesColour } from "../parts/chart.js";
 import { rateChange, scoreChange, verdict, wins } from "../parts/figures.js";
-import { jobLink, statusBadge } from "../parts/job-facts.js";
-import { card, table } from "../parts/layout.js";
+import { JobId, NameLink, StatusBadge, jobName } from "../parts/job-facts.js";
+import { Card, Table } from "../parts/layout.js";
+import { rlAdded } from "./best.js";
 
 const FIGURE = "figures-cell";
+const RESULTS = ["Job", "RL added", "Before RL", "Eval wins", "Best step", "Invalid moves", "Score"];
+const ABOUT_RESULTS =
+  "Each job's best weights on the eval split, with 95% intervals. What RL added is their win " +
+  "rate minus that of the weights that RL started from.";
+const ABOUT_PAIRS =
+  "Seed by seed on the eval split, with 95% intervals. They compare these very weights: " +
+  "another training seed could change the order.";
 
-export function results(jobs, names, { groups }) {
-  const compared = groups.flatMap((group) => group.jobs);
+const named = (job) => html`<b>${jobName(job)}</b> <${JobId} job=${job} />`;
+
+export function Results({ jobs, comparison }) {
+  const compared = comparison.groups.flatMap((group) => group.jobs);
   const rows = jobs.map((job, index) => {
-    const { evaluation, note } = compared.find((each) => each.id === job.id);
-    const swatch = h("i.swatch", { style: { background: `var(--${seriesColour(index)})` } });
+    const found = compared.find((each) => each.id === job.id);
+    const { evaluation, note, rl_note } = found;
     return [
-      h("a.name", { href: jobLink(job) }, swatch, names[index]),
+      html`<i class="swatch" style=${{ background: `var(--${seriesColour(index)})` }} />
+        <${NameLink} job=${job} />
+        <div><${StatusBadge} job=${job} /></div>
+        <small>${evaluation ? rl_note : note}</small>`,
+      rlAdded([found]),
+      percent(found.before_rl?.win_rate),
       wins(evaluation),
-      [statusBadge(job), !evaluation && h("small.clipped", { title: note }, note)],
       count(evaluation?.step),
       percent(evaluation?.invalid_rate),
       fixed(evaluation?.mean_score),
     ];
   });
-  const headings = ["Job", "Eval wins", "Status", "Best step", "Invalid moves", "Score"];
-  return card(
-    "Results",
-    "Each job's best weights on the eval split, with 95% intervals.",
-    table(headings, rows, ["", FIGURE, "", ...Array(3).fill(FIGURE)]),
-  );
+  const columns = RESULTS.map((_, i) => (i ? FIGURE : "compared"));
+  const keys = jobs.map((job) => job.id);
+  return html`<${Card} class="results" title="Results" about=${ABOUT_RESULTS}>
+    <${Table} headings=${RESULTS} columns=${columns} rows=${rows} keys=${keys} />
+  <//>`;
 }
 
-export function pairs(jobs, names, comparison) {
-  const name = (id) => h("b", names[jobs.findIndex((job) => job.id === id)]);
+export function Pairs({ jobs, comparison }) {
+  const name = (id) => named(jobs.find((job) => job.id === id));
   const rows = comparison.pairs.map(({ job, other, difference, note }) => [
-    [name(job), " minus ", name(other), h("small", note)],
+    html`${name(job)} minus ${name(other)}<small>${note}</small>`,
     ...(difference
       ? [
           rateChange(difference.win_rate),
@@ -45,15 +58,16 @@ export function pairs(jobs, names, comparison) {
       : [NONE, "", NONE]),
   ]);
   if (!rows.length) return null;
-  return card(
-    "Paired differences",
-    "Seed by seed on the eval split, with 95% intervals. They compare these very weights: " +
-      "another training seed could change the order.",
-    table(["Jobs", "Wins", "", "Score"], rows, ["pair", FIGURE, "", FIGURE]),
-  );
+  return html`<${Card} title="Paired differences" about=${ABOUT_PAIRS}>
+    <${Table}
+      headings=${["Jobs", "Wins", "", "Score"]}
+      columns=${["pair", FIGURE, "", FIGURE]}
+      rows=${rows}
+    />
+  <//>`;
 }
 
-export function differences(jobs, names) {
+export function Differences({ jobs }) {
   if (jobs.length < 2) return null;
   const settings = jobs.map((job) => new Map(flatten(job.spec)));
   const paths = new Set(settings.flatMap((each) => [...each.keys()]));
@@ -64,10 +78,14 @@ export function differences(jobs, names) {
       ...settings.map((each) => (each.has(path) ? asText(each.get(path)) : NONE)),
     ])
     .filter(([, ...values]) => new Set(values).size > 1);
-  if (!rows.length) return card("Settings that differ", "None: these jobs have the same settings.");
-  return card(
-    "Settings that differ",
-    null,
-    table(["Setting", ...names], rows, ["", ...jobs.map(() => "code")]),
-  );
+  const title = "Settings that differ";
+  if (!rows.length)
+    return html`<${Card} title=${title} about="None: these jobs have the same settings." />`;
+  return html`<${Card} title=${title}>
+    <${Table}
+      headings=${["Setting", ...jobs.map(named)]}
+      columns=${["", ...jobs.map(() => "code")]}
+      rows=${rows}
+    />
+  <//>`;
 }

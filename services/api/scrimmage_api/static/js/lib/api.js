@@ -22,7 +22,7 @@ export class Refusal extends Error {
   }
 }
 
-export const WHO_AM_I = "v1/me";
+export const WHO_AM_I = "v1/whoami";
 export const jobPath = (id, rest = "") => `v1/jobs/${encodeURIComponent(id)}${rest}`;
 
 /** A list gives its name once for each value. */

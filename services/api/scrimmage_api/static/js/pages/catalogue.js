@@ -1,45 +1,56 @@
 // The games that this service offers, and how far each was checked.
 
-import { ask, queryString } from "../lib/api.js";
-import { h, show } from "../lib/dom.js";
+import { ask } from "../lib/api.js";
+import { useData } from "../lib/data.js";
 import { count, fixed, wholePercent } from "../lib/format.js";
-import { checkBadge, corrections, playerCounts } from "../parts/game-facts.js";
-import { labelled, pageHead, table } from "../parts/layout.js";
-import { empty } from "../parts/states.js";
+import { go, link } from "../lib/router.js";
+import { html } from "../lib/view.js";
+import { CheckBadge, Corrections, playerCounts } from "../parts/game-facts.js";
+import { Labelled, PageHead, Table } from "../parts/layout.js";
+import { Empty, Pending } from "../parts/states.js";
 
 const HEADINGS = ["Game", "Players", "Checked", "Random score", "Random wins", "Revision"];
-const COLUMNS = ["", "figures-cell", "", ...Array(3).fill("figures-cell")];
+const COLUMNS = ["game", "figures-cell", "", ...Array(3).fill("figures-cell")];
 const ABOUT =
   "Played: to its end, many times, with legal random moves. Verified: also against an " +
   "independent judge. A model has learned a game only once it beats random play.";
 
-export async function cataloguePage({ signal }) {
-  const games = (await ask("v1/games", { signal })).data.filter((game) => game.available);
-  const list = h(".card");
-  const search = h("input", { type: "search", oninput: draw });
+export function CataloguePage({ query: { search = "" } }) {
+  const listing = useData((signal) => ask("v1/games", { signal }), []);
+  const onInput = ({ target }) =>
+    go(link("/catalogue", { search: target.value }), { replace: true });
+  return html`<div class="stack">
+    <${PageHead} title="Catalogue" about=${ABOUT} />
+    <div class="filters">
+      <${Labelled} label="Search"><input type="search" value=${search} onInput=${onInput} /><//>
+    </div>
+    <div class="card catalogue">
+      ${listing.data ? matches(listing.data.data, search) : html`<${Pending} of=${listing} />`}
+    </div>
+  </div>`;
+}
 
-  function draw() {
-    const words = search.value.trim().toLowerCase();
-    const found = games.filter((game) =>
-      `${game.id} ${game.description}`.toLowerCase().includes(words),
-    );
-    const none = empty("No game matches", "Search for a part of its id or its description.");
-    show(list, found.length ? table(HEADINGS, found.map(row), COLUMNS) : none);
-  }
-
-  draw();
-  return h(".stack", pageHead("Catalogue", ABOUT), h(".filters", labelled("Search", search)), list);
+function matches(games, search) {
+  const words = search.trim().toLowerCase();
+  const found = games.filter(
+    (game) => game.available && `${game.id} ${game.description}`.toLowerCase().includes(words),
+  );
+  if (!found.length)
+    return html`<${Empty}
+      title="No game matches"
+      advice="Search for a part of its id or its description."
+    />`;
+  const keys = found.map((game) => game.id);
+  return html`<${Table} headings=${HEADINGS} columns=${COLUMNS} rows=${found.map(row)} keys=${keys} />`;
 }
 
 const row = (game) => [
-  [
-    h("a.name", { href: `#/new${queryString({ game: game.id })}` }, game.id),
-    h("p.muted", game.description),
-    game.unsound && h("p.problem", game.unsound),
-    corrections(game),
-  ],
+  html`<a class="name" href=${link("/new", { game: game.id })}>${game.id}</a>
+    <p class="muted">${game.description}</p>
+    ${game.unsound && html`<p class="problem">${game.unsound}</p>`}
+    <${Corrections} game=${game} />`,
   playerCounts(game),
-  checkBadge(game),
+  html`<${CheckBadge} game=${game} />`,
   fixed(game.random_score),
   wholePercent(game.random_win_rate),
   count(game.revision),

@@ -1,49 +1,48 @@
 // Ask for the API key.
 
-import { request } from "../lib/api.js";
-import { h } from "../lib/dom.js";
-import { readKey, saveKey } from "../lib/key.js";
-import { labelled } from "../parts/layout.js";
+import { WHO_AM_I, request } from "../lib/api.js";
+import { apiKey, saveKey } from "../lib/key.js";
+import { useTitle } from "../lib/router.js";
+import { html, useLayoutEffect, useRef, useState } from "../lib/view.js";
+import { Labelled } from "../parts/layout.js";
 
-export function signInPage(signedIn) {
-  const described = { "aria-describedby": "key-problem", autocomplete: "current-password" };
-  const input = h("input", { type: "password", required: true, autofocus: true, ...described });
-  const remember = h("input", { type: "checkbox" });
-  const problem = h(
-    "p.problem",
-    { id: "key-problem", role: "alert" },
-    readKey() && "Your key no longer works.",
-  );
+export function SignInPage({ onSignedIn }) {
+  const [input, remember] = [useRef(), useRef()];
+  const [problem, setProblem] = useState(apiKey.get() && "Your key no longer works.");
+  useTitle("Sign in");
+  useLayoutEffect(() => input.current.focus(), []);
 
-  async function onsubmit(event) {
+  async function signIn(event) {
     event.preventDefault();
-    const key = input.value.trim();
+    const [key, isRemembered] = [input.current.value.trim(), remember.current.checked];
     try {
       if (!/^[ -~]+$/.test(key))
         throw new Error("That holds characters that no key has. Copy it again.");
-      await request("v1/models", { key });
-      saveKey(key, remember.checked);
-      signedIn();
+      await request(WHO_AM_I, { key });
+      saveKey(key, isRemembered);
+      onSignedIn();
     } catch (error) {
-      problem.textContent = error.status === 401 ? "That key isn't known here." : error.message;
-      input.ariaInvalid = "true";
-      input.select();
+      setProblem(error.status === 401 ? "That key isn't known here." : error.message);
+      input.current?.select();
     }
   }
 
-  return h(
-    "form.card.sign-in",
-    { onsubmit },
-    h("h1", "Sign in"),
-    h(
-      "p.muted",
-      "Use the key that you give the command line in ",
-      h("code", "SCRIMMAGE_API_KEY"),
-      ".",
-    ),
-    labelled("API key", input),
-    problem,
-    h("label.check", remember, "Remember it on this device"),
-    h("button.primary", "Sign in"),
-  );
+  return html`<form class="card sign-in" onSubmit=${signIn}>
+    <h1>Sign in</h1>
+    <p class="muted">Use the key that you give the command line in <code>SCRIMMAGE_API_KEY</code>.</p>
+    <${Labelled} label="API key">
+      <input
+        ref=${input}
+        type="password"
+        required
+        autocomplete="current-password"
+        aria-describedby="key-problem"
+        aria-invalid=${Boolean(problem)}
+        onInput=${() => setProblem(null)}
+      />
+    <//>
+    <p class="problem" id="key-problem" role="alert">${problem}</p>
+    <label class="check"><input ref=${remember} type="checkbox" />Remember it on this device</label>
+    <button class="primary">Sign in</button>
+  </form>`;
 }

@@ -39,6 +39,9 @@ export const deliveredCheck = ({ result }) =>
 export const JobId = ({ job }) =>
   jobName(job) !== job.id && html`<span class="job-id">${job.id}</span>`;
 
+export const NameLink = ({ job }) =>
+  html`<a class="name" href=${jobLink(job)}>${jobName(job)}</a> <${JobId} job=${job} />`;
+
 /** The name and the id, where only text will do. */
 export const nameAndId = (job) =>
   jobName(job) === job.id ? job.id : `${jobName(job)} (${job.id})`;
