@@ -1,4 +1,4 @@
-"""The dashboard as files. test_dashboard.py runs it in a browser."""
+"""The dashboard as files. tests/dashboard runs it in a browser."""
 
 import json
 import re
@@ -30,6 +30,7 @@ def test_every_import_names_a_shipped_export():
         for names, target in re.findall(r'import \{([^}]+)\} from "(.+)"', module.read_text()):
             source = (module.parent / target).read_text()
             exported = re.findall(r"export (?:async )?(?:function\*?|const|class) (\w+)", source)
+            exported += re.findall(r"\w+", " ".join(re.findall(r"export ?\{([^}]+)\}", source)))
             assert set(re.findall(r"\w+", names)) <= set(exported), module
 
 

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import require_tool
@@ -13,8 +14,8 @@ MINUS, DASH = "\N{MINUS SIGN}", "\N{EN DASH}"
 PHONE = {"width": 360, "height": 740}
 # A test would otherwise spend most of its time waiting for the next poll.
 QUICK_POLLS = """{
-  const wait = setTimeout;
-  setTimeout = (run, time, ...rest) => wait(run, [2000, 10000].includes(time) ? 200 : time, ...rest);
+  const [wait, polls] = [setTimeout, [2000, 10000]];
+  setTimeout = (run, time, ...rest) => wait(run, polls.includes(time) ? 200 : time, ...rest);
 }"""
 
 
@@ -92,3 +93,23 @@ def fits_a_phone(page):
     page.set_viewport_size(PHONE)
     page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
     page.set_viewport_size(size)
+
+
+def is_accessible(page):
+    """axe finds no serious or critical fault, in either theme."""
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    faults = []
+    # The themes differ only in colour. To preload, axe would add styles that the policy refuses.
+    for theme, rules in (("dark", {"runOnly": ["color-contrast"]}), ("light", {})):
+        page.emulate_media(color_scheme=theme)
+        expect(page.locator("html")).to_have_attribute("data-theme", theme)
+        options = {"preload": False, "resultTypes": ["violations"], **rules}
+        found = page.evaluate("async options => (await axe.run(options)).violations", options)
+        faults += [
+            f"{theme}, {rule['id']}: {node['html'][:200]} {node['failureSummary']}"
+            for rule in found
+            for node in rule["nodes"]
+            if node["impact"] in ("serious", "critical")
+        ]
+    assert not faults, "\n".join([page.url, *faults])

@@ -4,13 +4,15 @@
 import { reportOutage } from "./api.js";
 import { useLayoutEffect, useMemo, useRef, useState } from "./view.js";
 
-const LONGEST_CLICK_MILLISECONDS = 1000;
+const LONGEST_CLICK_MILLISECONDS = 3000;
 
 // New data can move a button from under the pointer, so it waits for a click that has begun.
 let click = Promise.resolve();
-addEventListener("pointerdown", () => {
+addEventListener("pointerdown", ({ button, target }) => {
+  if (button !== 0 || !target.closest("a, button, summary, .check")) return;
   click = new Promise((resolve) => {
-    addEventListener("pointerup", () => setTimeout(resolve), { once: true });
+    for (const end of ["pointerup", "pointercancel"])
+      addEventListener(end, () => setTimeout(resolve), { once: true });
     setTimeout(resolve, LONGEST_CLICK_MILLISECONDS);
   });
 });

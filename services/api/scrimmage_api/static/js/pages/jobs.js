@@ -18,17 +18,14 @@ import {
 import { Labelled, PageHead, Table, Tabs } from "../parts/layout.js";
 import { Empty, Pending } from "../parts/states.js";
 
-const TABS = ["", "running", "queued", "paused", "succeeded", "failed", "cancelled"];
+const TABS = ["", "running", "starting", "queued", "paused", "succeeded", "failed", "cancelled"];
 const HEADINGS = ["Job", "Status", "Steps", "Eval wins", "Submitted", "Actions"];
 const COLUMNS = ["job", "status", "steps", "wins", "when", "do"];
 const ABOUT = "Each one trains a model on a game or a dataset, and tests whether it got better.";
 const PAGE = 25;
 
-/** A job that is starting has left the queue, and holds its place as a running one does. */
-const statusesIn = (tab) => (tab === "running" ? ["starting", "running"] : tab);
-
 export function JobsPage({ query: { status = "", label = "", cursor } }) {
-  const params = { status: statusesIn(status), label, cursor, limit: PAGE };
+  const params = { status, label, cursor, limit: PAGE };
   const list = useData((signal) => ask("v1/jobs", { params, signal }), [status, label, cursor], {
     live: true,
   });
