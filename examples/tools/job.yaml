@@ -1,4 +1,4 @@
-# A 135M model learns to call two tools in turn, on two CPU cores. docs/how-to/tools.md has the results.
+# A 135M model learns to call two tools in turn, on two CPU cores. docs/how-to/tools.md explains it.
 name: refunds
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 game: {file: refunds.py}

@@ -35,7 +35,7 @@ models:
 #   - {name: gpt, url: "https://api.openai.com/v1", model: gpt-4.1-mini, keySecret: openai}
 endpoints: []
 
-# OpenEnv servers that jobs may name as games. docs/how-to/openenv.md lists an entry's other keys:
+# OpenEnv servers that jobs may name as games. docs/reference/openenv.md lists an entry's other keys:
 #   - {id: echo, url: "http://echo.envs:8000", description: Repeats what it is sent.}
 openenvServers: []
 
