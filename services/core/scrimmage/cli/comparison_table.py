@@ -11,6 +11,7 @@ from rich.text import Text
 
 from scrimmage.cli.display import console
 from scrimmage.cli.score_table import win_rate
+from scrimmage.runs.rl_gain import what_rl_added
 from scrimmage.schema.comparison import Best, Comparison, Figures, Group, Measure, Spread
 from scrimmage.spec.sweep import short_names
 from scrimmage.text import printable
@@ -29,8 +30,11 @@ def show_comparison(comparison: Comparison, as_json: bool = False) -> None:
         groups = [group for group in comparison.groups if group.conditions == place]
         console.print(_groups(comparison, groups))
     console.print(Text("\nJobs", "bold"), _jobs(comparison))
-    for job in (job for group in comparison.groups for job in group.jobs if job.note):
-        _say(f"{job.id} isn't counted. {job.note}")
+    for job in (job for group in comparison.groups for job in group.jobs):
+        if job.note:
+            _say(f"{job.id} isn't counted. {job.note}")
+        elif job.rl_note:
+            _say(f"{job.id}: {job.rl_note}")
     if comparison.best:
         _say("\n" + "\n".join(_best(comparison, comparison.best)), "bold")
     if comparison.notes:
@@ -61,7 +65,8 @@ def _groups(comparison: Comparison, groups: list[Group]) -> Table:
 
 
 def _jobs(comparison: Comparison) -> Table:
-    table = _table("Job", "Settings", "Seed", "Status", "Best\nstep", "Eval\nwins", "Eval\nscore")
+    figures = ("RL\nadded", "Eval\nwins", "Eval\nscore", "Best\nstep")
+    table = _table("Job", "Settings", "Seed", "Status", *figures)
     longest = max(len(job.id) for group in comparison.groups for job in group.jobs)
     table.columns[0].min_width = min(longest, 16)  # a job's id stays on one line
     for group in comparison.groups:
@@ -69,7 +74,8 @@ def _jobs(comparison: Comparison) -> Table:
             seed = "" if job.status == "damaged" else str(job.seed)
             cells = [job.id, _settings(group) or job.name or "", seed, job.status]
             if found := job.evaluation:
-                cells += [str(found.step), f"{found.win_rate:.1%}", f"{found.mean_score:.3f}"]
+                cells.append("" if job.rl_added is None else f"{job.rl_added:+.1%}")
+                cells += [f"{found.win_rate:.1%}", f"{found.mean_score:.3f}", str(found.step)]
             table.add_row(*map(_text, cells))
     return table
 
@@ -78,6 +84,8 @@ def _best(comparison: Comparison, best: Best) -> Iterator[str]:
     title = "Best so far" if best.provisional else "Best"
     settings = _settings(comparison.groups[best.group])
     yield f"{title} on the eval split: {f'{settings}, and of its jobs ' * bool(settings)}{best.job}"
+    if best.job_rl:
+        yield what_rl_added(best.job_rl)
     if best.test and best.test.seeds > 1:
         wins, score = _figures(best.test)
         yield f"Its {best.test.seeds} seeds on the test split: wins {wins}, score {score}"

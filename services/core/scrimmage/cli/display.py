@@ -11,6 +11,7 @@ from rich.text import Text
 
 from scrimmage.cli.leaderboard import leaderboard
 from scrimmage.cli.score_table import score_tables, win_rate
+from scrimmage.runs.rl_gain import no_rl_note, rl_gain, what_rl_added
 from scrimmage.runs.wording import ending, revisions_note, seating
 from scrimmage.schema import events
 from scrimmage.schema.results import EvaluationResult, Result, Transcript
@@ -127,10 +128,13 @@ def show_result(result: Result) -> None:
         return
     if result.sample:
         _show_game(result.sample)
+    added = rl_gain(result)
+    if headline := what_rl_added(added) if added else no_rl_note(result):
+        console.print(Text(f"\n{headline}", "bold"), soft_wrap=True)
     if tested := [evaluation for evaluation in result.evaluations if evaluation.stage != "train"]:
         gains = [
             (f"Over {STAGES[earlier.stage].lower()}", gain)
-            for earlier in tested
+            for earlier in reversed(tested)  # what RL added comes first
             if (gain := result.gain.get(f"{tested[-1].stage}_over_{earlier.stage}"))
         ]
         console.print(
@@ -141,9 +145,7 @@ def show_result(result: Result) -> None:
     show_revisions(result.revisions)
     if result.stop_reason in STOP_REASONS:
         console.print(STOP_REASONS[result.stop_reason])
-    if result.steps and not result.best_step:
-        console.print("No step of RL scored better than step 0, so those weights were delivered.")
-    elif result.steps:
+    if result.best_step:
         console.print(f"Delivered the weights of step {result.best_step} of {result.steps}.")
 
 
@@ -171,5 +173,7 @@ def _unscored(episodes: int, separator: str) -> str:
 
 
 def _stage(result: EvaluationResult) -> str:
+    if result.stage == "final" and not result.step:
+        return "Final (no RL)"
     at_step = f" (step {result.step})" if result.stage in ("train", "final") else ""
     return STAGES[result.stage] + at_step

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from scrimmage.schema.api import Message, Status
-from scrimmage.schema.results import Difference, EvaluationResult
+from scrimmage.schema.results import Difference, EvaluationResult, RlGain
 
 MAX_JOBS = 64
 """In one comparison, and so in one sweep."""
@@ -56,6 +56,12 @@ class ComparedJob(Message):
     """Whether it is in its group's figures."""
     note: str | None
     """Why it isn't."""
+    before_rl: EvaluationResult | None = None
+    """Of the weights that RL started from: its step 0."""
+    rl_added: float | None = None
+    """`evaluation`'s win rate minus that one's. It flatters, as this split chose the step."""
+    rl_note: str | None = None
+    """Says so if `evaluation` is of step 0, although later steps were checked."""
 
 
 class Group(Message):
@@ -84,6 +90,8 @@ class Best(Message):
     """The group on the test split."""
     job_test: EvaluationResult | None = None
     """`job` on the test split."""
+    job_rl: RlGain | None = Field(default=None, exclude_if=lambda gain: gain is None)
+    """What RL added to `job`. Left out if it delivered step 0, or that step wasn't tested."""
 
 
 class Pair(Message):

@@ -12,6 +12,8 @@ EpisodeStopReason = Literal[
     "game_over", "invalid_moves", "turn_limit", "token_limit", "move_limit", "opponent_forfeit"
 ]
 """Why an episode ended for one seat. `move_limit` is the env's, and the other limits the job's."""
+CountedOutcome = Literal[Outcome, "opponent_forfeit"]
+"""As win rates count it: a win or a draw that came of another's forfeit is neither."""
 Interval = tuple[float, float]
 
 MEAN_RATING = 1000.0
@@ -71,6 +73,15 @@ class Gain(Stored):
     by_game: dict[str, "Gain"] = {}
 
 
+class RlGain(Stored):
+    """The delivered weights minus those that RL started from, on the test split."""
+
+    over: Stage
+    """`warm_start` if the job had one or began from other weights, and else `base`."""
+    before: EvaluationResult
+    gain: Gain
+
+
 class PlayerResult(EvaluationResult):
     """One player of an evaluation job, over all the episodes that it played.
 
@@ -128,7 +139,7 @@ class TurnText(Stored):
 
 class Transcript(Stored):
     stage: Stage | Literal["rollout"]
-    """The evaluation that played it, or `rollout` for an episode that was trained on."""
+    """The evaluation that played it, or `rollout` for an episode of training."""
     step: int
     game: str
     split: Split
@@ -157,6 +168,12 @@ class Transcript(Stored):
     """For a rollout of a job with a curriculum, from 0."""
     advantage: float | None = Field(default=None, exclude_if=lambda advantage: advantage is None)
     """For a rollout: what it was trained with. It is 0 for a seat whose rewards tied."""
+    tied: bool = Field(default=False, exclude_if=lambda tied: not tied)
+    """Whether it is of the tied groups that ended the job. Their `step` was never taken."""
+
+    @property
+    def counted_outcome(self) -> CountedOutcome:
+        return "opponent_forfeit" if self.opponent_forfeited else self.outcome
 
 
 class Input(Stored):

@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
 
 from scrimmage.run_folder import StoredJob
+from scrimmage.runs.rl_gain import no_rl_note, rl_gain, what_rl_added
 from scrimmage.runs.wording import revisions_note
 from scrimmage.schema.merge_report import MergeReport
 from scrimmage.schema.results import Difference, EvaluationResult, Gain, Result
@@ -18,9 +20,8 @@ def model_card(job: StoredJob, result: Result | None, report: MergeReport, step:
     """`result` is None for any step but the delivered one, which is all that it describes."""
     spec, trained_with = job.spec, result.versions if result else {}
     weights = "A LoRA adapter was merged in" if spec.training.lora else "Every weight was trained"
-    origin = "the weights that RL would start from"
-    if steps := result.steps if result else spec.training.steps:
-        origin = f"the weights of GRPO step {step} of {steps}"
+    steps = result.steps if result else spec.training.steps
+    origin = f"the weights of GRPO step {step} of {steps}" if step else "the weights before any RL"
     versions = [
         (_text(name), _text(trained_with.get(name, "")), report.versions.get(name, ""))
         for name in sorted(trained_with | report.versions)
@@ -67,6 +68,9 @@ def _results(result: Result | None) -> Iterator[str]:
     if result is None:
         yield "This card has no scores for this step. `scrimmage eval` measures it."
         return
+    added = rl_gain(result)
+    if headline := what_rl_added(added) if added else no_rl_note(result):
+        yield headline
     tests = [evaluation for evaluation in result.evaluations if evaluation.stage != "train"]
     if not tests:
         yield "The job ran no evaluation, so nothing has been measured."
@@ -102,6 +106,8 @@ def _measures(tests: list[EvaluationResult], gains: dict[str, Gain]) -> Iterator
         )
         for evaluation in tests
     ]
+    # The latest stages first, and so what RL added.
+    names = (f"{after.stage}_over_{before.stage}" for after, before in combinations(tests[::-1], 2))
     rows += [
         (
             _sentence(name),
@@ -109,7 +115,8 @@ def _measures(tests: list[EvaluationResult], gains: dict[str, Gain]) -> Iterator
             _points(gain.invalid_rate),
             _points(gain.mean_score),
         )
-        for name, gain in gains.items()
+        for name in names
+        if (gain := gains.get(name))
     ]
     yield _table(("", "Wins", "Invalid moves", "Score"), rows)
 

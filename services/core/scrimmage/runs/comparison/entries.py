@@ -52,8 +52,22 @@ class Entry:
             return None
         if self.result:
             return delivered_evaluation(self.result)
-        progress = (evaluation for evaluation in self.so_far if evaluation.stage == "train")
-        return max(progress, key=lambda found: (found.mean_reward, found.step), default=None)
+        checks = self.checks.values()
+        return max(checks, key=lambda found: (found.mean_reward, found.step), default=None)
+
+    @property
+    def checks(self) -> dict[int, EvaluationResult]:
+        """Its evaluations on the eval split, by step."""
+        evaluations = self.result.evaluations if self.result else self.so_far
+        return {
+            found.step: found for found in evaluations if self.trains and found.stage == "train"
+        }
+
+    @property
+    def rl_added(self) -> float | None:
+        """In win rate on the eval split. None until a step of RL has been checked."""
+        checks, best = self.checks, self.evaluation
+        return best.win_rate - checks[0].win_rate if best and 0 in checks and max(checks) else None
 
 
 def delivered_evaluation(result: Result) -> EvaluationResult | None:

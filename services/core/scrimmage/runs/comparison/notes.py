@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from scrimmage.runs.comparison.entries import MAX_PAIRED_EPISODES, Entry, small_enough_to_pair
 from scrimmage.runs.comparison.settings import conditions_of, differing
+from scrimmage.runs.rl_gain import no_rl_note
 from scrimmage.schema.comparison import Comparison, Group
 
 LONGEST_ERROR = 200
@@ -32,6 +33,16 @@ def why_not_counted(entry: Entry, same_seed: Entry | None = None) -> str | None:
         return "It has no figure on the eval split, as training.steps or evaluation.episodes is 0."
     if same_seed:
         return f"It repeats the settings and the seed of {same_seed.id}."
+    return None
+
+
+def why_no_rl(entry: Entry) -> str | None:
+    if not (best := entry.evaluation) or best.step:
+        return None
+    if entry.result:
+        return no_rl_note(entry.result)
+    if max(entry.checks):
+        return "RL hasn't helped. No step has beaten the starting weights on the eval split."
     return None
 
 
@@ -70,6 +81,11 @@ def notes(comparison: Comparison, entries: Sequence[Entry], unlike: list[str]) -
         yield "A row's figures leave out its failed and cancelled seeds, which may flatter it."
     if not all(job.evaluation.held_out for g in ranked for job in g.jobs if job.evaluation):
         yield "The evaluations' puzzles aren't held out from training."
+    if any(entry.rl_added for entry in entries):
+        yield (
+            "What RL added to each job is its best step's eval wins minus those of step 0. That "
+            "tends to be too high, as the same games chose the step."
+        )
     if not all(entry.seeded for entry in entries):
         yield (
             "The differences aren't paired, as the same seed may not have been the same puzzle. "

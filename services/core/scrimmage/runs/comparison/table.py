@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 from typing import TypeVar
 
 from scrimmage.runs.comparison.entries import Entry, with_revisions
-from scrimmage.runs.comparison.notes import notes, why_not_counted, why_not_paired
+from scrimmage.runs.comparison.notes import notes, why_no_rl, why_not_counted, why_not_paired
 from scrimmage.runs.comparison.settings import (
     Settings,
     conditions_of,
@@ -16,6 +16,7 @@ from scrimmage.runs.comparison.settings import (
     varied,
 )
 from scrimmage.runs.intervals import difference_between_runs
+from scrimmage.runs.rl_gain import rl_gain
 from scrimmage.runs.scorecards import Measures
 from scrimmage.schema.comparison import (
     MAX_PAIRED_JOBS,
@@ -98,6 +99,9 @@ def _row(settings: Settings, entries: list[Entry]) -> _Row:
                 evaluation=evaluation,
                 counted=not note,
                 note=note,
+                before_rl=entry.checks.get(0),
+                rl_added=entry.rl_added,
+                rl_note=why_no_rl(entry),
             )
         )
     figures = _figures([evaluation for _, evaluation in counted.values()])
@@ -165,5 +169,11 @@ def _best(first: _Row, by: Measure, provisional: bool) -> Best:
         for evaluation in (entry.result.evaluations if entry.result else [])
         if evaluation.stage == "final"
     }
-    test = _figures(list(tests.values()))
-    return Best(group=0, job=job.id, provisional=False, test=test, job_test=tests.get(job.id))
+    return Best(
+        group=0,
+        job=job.id,
+        provisional=False,
+        test=_figures(list(tests.values())),
+        job_test=tests.get(job.id),
+        job_rl=rl_gain(job.result) if job.result else None,
+    )
