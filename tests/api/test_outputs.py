@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scrimmage.run_folder import RunFolder
 from scrimmage.schema.events import Started, Warned
 from scrimmage_api.jobs import event_log
-from scrimmage_api.outputs import files
+from scrimmage_api.outputs import episodes, files
 from tests.api.harness import step, transcript
 
 
@@ -89,6 +89,40 @@ def test_episodes_come_from_the_attempt_that_last_played_their_step(service):
     assert (seeds(stage="base"), seeds(step=1)) == ([1], [2, 3])
     assert seeds(outcome="loss", limit=1) == [5, 3, 1]
     assert seeds(stop_reason="turn_limit") == [4, 2, 1]
+
+
+def keep(service, job_id, played):
+    name = f"{played[0].step:07}-{played[0].stage}.jsonl"
+    lines = "".join(episode.model_dump_json() + "\n" for episode in played)
+    (service.attempt(job_id).episodes / name).put(lines.encode())
+
+
+def test_what_an_opponents_forfeit_gave_is_an_outcome_of_its_own(service, client):
+    job_id = service.start()
+    outcomes = ["win", "win", "draw", "draw", "forfeit"]
+    played = [transcript("rollout", 1, seed, outcome) for seed, outcome in enumerate(outcomes)]
+    played[1].opponent_forfeited = played[3].opponent_forfeited = True
+    keep(service, job_id, played)
+    expected = {"win": [0], "draw": [2], "forfeit": [4], "opponent_forfeit": [1, 3]}
+    for outcome, seeds in expected.items():
+        assert [episode.seed for episode in client.episodes(job_id, outcome=outcome)] == seeds
+
+
+@pytest.mark.parametrize(("limit", "examined"), [(8, 2000), (100, 8)])
+def test_pages_of_whole_steps_split_no_group(service, monkeypatch, limit, examined):
+    monkeypatch.setattr(episodes, "MAX_EXAMINED", examined)
+    job_id = service.start()
+    for number in (1, 2, 3):
+        keep(service, job_id, [transcript("rollout", number, number)] * 6)
+
+    def pages(**params):
+        url = f"/v1/jobs/{job_id}/episodes"
+        page = service.http.get(url, params=params | {"limit": limit}).json()
+        later = pages(**params | {"cursor": page["next"]}) if page["next"] else []
+        return ["".join(str(episode["step"]) for episode in page["data"]), *later]
+
+    assert pages() == ["33333322", "22221111", "11"]
+    assert pages(whole_steps=True) == ["333333222222", "111111"]
 
 
 def test_a_long_log_is_read_in_bounded_pieces(service, monkeypatch):

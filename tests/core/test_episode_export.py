@@ -43,6 +43,14 @@ def test_only_training_games_are_exported_unless_others_are_named(run, tmp_path,
     assert [row["seed"] for row in rows] == seeds
 
 
+def test_an_opponents_forfeit_is_no_win(run, tmp_path):
+    given = episode("rollout", 3, 9).model_copy(update={"opponent_forfeited": True})
+    (run.attempt(1).episodes / "0000003-rollout.jsonl").write_text(given.model_dump_json())
+    for outcome, seeds in {"win": [3, 1], "opponent_forfeit": [9]}.items():
+        rows = export(run.path, tmp_path / outcome, "--outcome", outcome)
+        assert [row["seed"] for row in rows] == seeds
+
+
 def test_datasets_and_the_warm_start_read_back_what_was_played(run, tmp_path):
     import datasets
 
@@ -60,6 +68,9 @@ def test_datasets_and_the_warm_start_read_back_what_was_played(run, tmp_path):
         ("--stage base", "Add --split test"),
         ("--outcome won", "--outcome: Input should be 'win'"),
         ("--outcome draw", "No kept episode matches"),
+        ("--seed 50", "Seed 50 wasn't kept. The kept seeds of the train split are 1 to 4[.]"),
+        ("--seed 5 --split all", "are 1 to 4, 10, 20[.]"),
+        ("--seed 2 --outcome win", "No kept episode matches"),
     ],
 )
 def test_a_refused_export_says_why_and_leaves_nothing(run, tmp_path, options, advice):

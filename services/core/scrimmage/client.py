@@ -29,6 +29,7 @@ from scrimmage.schema.api import (
     Artifact,
     Checkpoint,
     EventPage,
+    Identity,
     Job,
     ModelInfo,
     Page,
@@ -36,10 +37,10 @@ from scrimmage.schema.api import (
     Status,
 )
 from scrimmage.schema.comparison import Comparison, Measure
-from scrimmage.schema.env import GameInfo, Outcome, Split
+from scrimmage.schema.env import GameInfo, Split
 from scrimmage.schema.events import EVENT, Event, Finished, Started, Step, is_from_later_release
 from scrimmage.schema.files import ServiceInfo, Upload
-from scrimmage.schema.results import EpisodeStopReason, Transcript
+from scrimmage.schema.results import CountedOutcome, EpisodeStopReason, Transcript
 from scrimmage.spec import JobSpec
 from scrimmage.spec.file import read_job_file
 from scrimmage.spec.inputs import file_fields, is_upload_id, with_ids_only
@@ -233,12 +234,15 @@ class Client:
         stage: str | None = None,
         step: int | None = None,
         split: Split | None = None,
-        outcome: Outcome | None = None,
+        outcome: CountedOutcome | None = None,
         stop_reason: EpisodeStopReason | None = None,
         seed: int | None = None,
         game: str | None = None,
     ) -> Iterator[Transcript]:
-        """The transcripts that the trainer kept, latest step first."""
+        """The transcripts that the trainer kept, latest step first.
+
+        A game that the opponent forfeited has the `outcome` `opponent_forfeit`, and not `win`.
+        """
         where = {"stage": stage, "step": step, "split": split}
         which = {"outcome": outcome, "stop_reason": stop_reason, "seed": seed, "game": game}
         return self._pages(Page[Transcript], _path(job_id, "episodes"), limit=100, **where, **which)
@@ -277,6 +281,10 @@ class Client:
         refuse_other_run(folder, job_id, checkpoint=False)
         wanted = f"{DELIVERED}|{INPUTS}" if inputs else DELIVERED
         return self._save_matching(job, "(?s).+" if everything else wanted, folder)
+
+    def whoami(self) -> Identity:
+        """Whose key this client has."""
+        return self._ask(Identity, "GET", "/v1/whoami")
 
     def games(self) -> list[GameInfo]:
         return list(self._pages(Page[GameInfo], "/v1/games"))

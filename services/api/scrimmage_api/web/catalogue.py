@@ -1,4 +1,4 @@
-"""What can be trained on here."""
+"""What can be trained on here, and as whom."""
 
 from functools import partial
 
@@ -6,9 +6,9 @@ import httpx
 from fastapi import APIRouter
 
 from scrimmage.remote.openenv import listed_game
-from scrimmage.schema.api import ModelInfo, Page
+from scrimmage.schema.api import Identity, ModelInfo, Page
 from scrimmage.schema.env import GameInfo, GameList
-from scrimmage_api.web.context import TheService, TheThreads
+from scrimmage_api.web.context import TheCaller, TheService, TheThreads
 from scrimmage_api.web.threads import DEADLINES
 
 router = APIRouter(tags=["catalogue"])
@@ -38,3 +38,9 @@ async def list_models(service: TheService) -> Page[ModelInfo]:
         for number, offer in enumerate(service.settings.models)
     ]
     return Page(data=models)
+
+
+@router.get("/whoami")
+async def whoami(service: TheService, caller: TheCaller) -> Identity:
+    """Whose key this request came with."""
+    return Identity(name=caller.name, admin=caller.admin, has_key=bool(service.settings.keys))

@@ -18,8 +18,8 @@ from scrimmage.schema.api import (
     Page,
     Series,
 )
-from scrimmage.schema.env import Outcome, Split
-from scrimmage.schema.results import EpisodeStopReason, Stage
+from scrimmage.schema.env import Split
+from scrimmage.schema.results import CountedOutcome, EpisodeStopReason, Stage
 from scrimmage.spec.weights import LAST
 from scrimmage_api.jobs.record import Record
 from scrimmage_api.outputs.checkpoints import Evaluations, list_checkpoints, open_archive
@@ -51,17 +51,21 @@ async def list_episodes(
     stage: Literal[Stage, "rollout"] | None = None,
     step: Annotated[int | None, Query(ge=0, le=1_000_000)] = None,
     split: Split | None = None,
-    outcome: Outcome | None = None,
+    outcome: CountedOutcome | None = None,
     stop_reason: EpisodeStopReason | None = None,
     seed: int | None = None,
     game: Annotated[str | None, Query(max_length=200)] = None,
     order: Literal["latest", "earliest"] = "latest",
     cursor: Annotated[str | None, Query(pattern=EPISODE_CURSOR)] = None,
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
+    whole_steps: bool = False,
 ) -> EpisodePage:
     """The transcripts that the trainer kept, by step.
 
     A request looks at a bounded number, so a page may be short or empty and still have a `next`.
+    With `whole_steps`, a page runs past `limit` to the end of a step's group or an evaluation.
+    As in win rates, what the opponent's forfeit gave is no `win` or `draw`: it is the outcome
+    `opponent_forfeit`.
     """
     wanted = EpisodeFilter(
         stage=stage,
@@ -72,9 +76,9 @@ async def list_episodes(
         seed=seed,
         game=game,
     )
+    unread = candidates(run, wanted, cursor, order == "earliest")
     return await threads.wait_on(
-        "storage",
-        lambda: episode_page(candidates(run, wanted, cursor, order == "earliest"), wanted, limit),
+        "storage", partial(episode_page, unread, wanted, limit, whole_steps)
     )
 
 

@@ -2,7 +2,7 @@
 
 import json
 from enum import StrEnum
-from itertools import islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,6 +21,7 @@ BaseModelOption = Annotated[
 ]
 # Float32 rounding stays well below this, and 16-bit rounding of a merged adapter seldom does.
 NOTABLE_GAP = 1e-3
+MOST_RANGES = 8
 
 
 class Dtype(StrEnum):
@@ -74,7 +75,10 @@ def episodes(
     stage: Annotated[
         str | None, typer.Option(help="rollout, or an evaluation: base, warm_start, train, final.")
     ] = None,
-    outcome: Annotated[str | None, typer.Option(help="win, loss, draw or forfeit.")] = None,
+    outcome: Annotated[
+        str | None,
+        typer.Option(help="win, loss, draw, forfeit, or opponent_forfeit, which is no win."),
+    ] = None,
     stop_reason: Annotated[
         str | None, typer.Option(help="Why it ended, such as game_over or turn_limit.")
     ] = None,
@@ -109,13 +113,32 @@ def episodes(
         and (min_reward is None or episode.reward >= min_reward)
         and not (valid_only and any(turn.invalid for turn in episode.turns))
     )
-    count = write_chats(islice(chosen, limit), output)
+    first = list(islice(chosen, 1))
+    if seed is not None and not first:
+        _require_kept_seed(run, wanted)
+    count = write_chats(islice(chain(first, chosen), limit), output)
     if as_json:
         typer.echo(json.dumps({"file": str(output), "episodes": count}, indent=2))
     else:
         typer.echo(f"Wrote {count} episode{'s' * (count > 1)} to {printable(str(output))}.")
     if split != "train":
         typer.echo("A model that trains on eval or test games can't be scored on them.", err=True)
+
+
+def _require_kept_seed(run: str, wanted: "EpisodeFilter") -> None:
+    from scrimmage.local.find_run import episodes_of
+
+    anyhow = wanted.model_copy(update=dict.fromkeys(("seed", "outcome", "stop_reason")))
+    kept = sorted({episode.seed for episode in episodes_of(run, anyhow)})
+    if not kept or wanted.seed in kept:
+        return
+    ranges = []
+    for _, neighbours in groupby(enumerate(kept), lambda pair: pair[1] - pair[0]):
+        first, *rest = (seed for _, seed in neighbours)
+        ranges.append(f"{first} to {rest[-1]}" if rest else str(first))
+    listed = ", ".join(ranges[:MOST_RANGES]) + " and more" * (len(ranges) > MOST_RANGES)
+    where = f"the {wanted.split} split" if wanted.split else "this run"
+    raise ScrimmageError(f"Seed {wanted.seed} wasn't kept. The kept seeds of {where} are {listed}.")
 
 
 def _episode_filter(**given: Any) -> "EpisodeFilter":

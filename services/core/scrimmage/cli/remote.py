@@ -189,6 +189,19 @@ def delete(job_id: JobId, as_json: AsJson = False) -> None:
     typer.echo(json.dumps({"id": job_id, "deleted": True}) if as_json else f"Deleted {job_id}.")
 
 
+def whoami(as_json: AsJson = False) -> None:
+    """Say whose key is in use."""
+    from scrimmage.text import printable
+
+    identity = _client().whoami()
+    if as_json:
+        typer.echo(identity.model_dump_json(indent=2))
+    elif identity.has_key:
+        typer.echo(printable(identity.name) + ", with an admin key" * identity.admin)
+    else:
+        typer.echo("This service has no keys, so everyone is its admin.")
+
+
 def _client() -> "Client":
     from scrimmage.client import Client
 
@@ -234,4 +247,4 @@ def _report(client: "Client", job: "Job", as_json: bool, patience: float = 90) -
         typer.echo(f"{job.id}: {job.status}.")
 
 
-COMMANDS = [submit, jobs, show, logs, cancel, pause, resume, checkpoints, download, delete]
+COMMANDS = [submit, jobs, show, logs, cancel, pause, resume, checkpoints, download, delete, whoami]

@@ -8,8 +8,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from scrimmage.run_folder import RunFolder
-from scrimmage.schema.env import Outcome, Split
-from scrimmage.schema.results import EpisodeStopReason, Stage, Transcript
+from scrimmage.schema.env import Split
+from scrimmage.schema.results import CountedOutcome, EpisodeStopReason, Stage, Transcript
 from scrimmage.storage import Location
 
 EPISODE_CURSOR = r"^[0-9]{7}-[a-z_]{1,20}-[0-9]{1,9}$"
@@ -23,7 +23,7 @@ class EpisodeFilter(BaseModel):
     stage: Literal[Stage, "rollout"] | None = None
     step: int | None = None
     split: Split | None = None
-    outcome: Outcome | None = None
+    outcome: CountedOutcome | None = None
     seed: int | None = None
     game: str | None = None
     stop_reason: EpisodeStopReason | None = None
@@ -36,7 +36,8 @@ class EpisodeFilter(BaseModel):
         )
 
     def admits(self, episode: Transcript) -> bool:
-        return all(wanted in (None, getattr(episode, name)) for name, wanted in self)
+        facts = vars(episode) | {"outcome": episode.counted_outcome}
+        return all(wanted in (None, facts[name]) for name, wanted in self)
 
 
 def kept_episodes(run: RunFolder, wanted: EpisodeFilter) -> Iterator[Transcript]:

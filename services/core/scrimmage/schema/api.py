@@ -65,6 +65,9 @@ class Job(Message):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    ran_seconds: float | None = None
+    """How long its attempts took, which leaves out pauses and the queue. None during an attempt,
+    before the first, and where an earlier release didn't record it."""
 
     @property
     def done(self) -> bool:
@@ -135,6 +138,17 @@ class ModelInfo(Message):
     """Its running sampler: for many jobs, for one at a time (full weights too), or none."""
     tool_calls: bool = True
     """Whether a job may have it move by calling a tool."""
+
+
+class Identity(Message):
+    """Whose key a request came with."""
+
+    name: str
+    """The owner of the jobs and files that are sent with it."""
+    admin: bool
+    """Whether it sees every owner's jobs."""
+    has_key: bool
+    """False on a service without keys, where everyone is the admin."""
 
 
 class FieldProblem(Message):
