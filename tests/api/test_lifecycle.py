@@ -109,6 +109,31 @@ def test_retries_back_off_and_run_out(make_service):
     assert [event.get("code") for event in service.events(job_id)] == ["retrying", "retrying", None]
 
 
+def test_a_killed_trainer_names_the_settings_that_would_save_memory(make_service):
+    service, errors = make_service(max_retries=0), []
+    for training in ({}, {"gradient_checkpointing": True}):
+        job_id = service.start(training=training)
+        service.set_state(job_id, "ended", "The trainer was killed.", killed=True)
+        service.round()
+        errors.append(service.job(job_id)["error"])
+    assert all("training.token_budget" in error for error in errors)
+    assert ["gradient_checkpointing" in error for error in errors] == [True, False]
+
+
+def test_the_time_that_a_job_ran_leaves_out_its_pauses(service):
+    job_id = service.start()
+    assert service.job(job_id)["ran_seconds"] is None
+    service.round(skip=100)
+    service.ask(job_id, "pause")
+    service.round()
+    assert service.job(job_id)["status"] == "paused"
+    service.skipped += 5000
+    service.ask(job_id, "resume")
+    service.round()
+    service.round(skip=200)
+    assert 300 <= service.job(service.succeed(job_id))["ran_seconds"] < 360
+
+
 def test_a_job_that_runs_out_of_retries_gives_its_trainers_last_words(make_service):
     service = make_service(max_retries=0)
     job_id = service.start()

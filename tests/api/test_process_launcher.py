@@ -74,6 +74,7 @@ def test_how_a_trainer_ended_is_known_afterwards(place, script, words):
     place.launch(script)
     wait_for(lambda: place.state().phase == "ended")
     assert words in place.state().reason
+    assert place.state().killed == ("KILL" in script)
 
 
 def test_stopping_asks_first_and_then_kills_the_whole_tree(place):

@@ -6,12 +6,12 @@ from scrimmage_trainer.episode import Completion, Trajectory, Turn
 from scrimmage_trainer.errors import UnscoredError
 from scrimmage_trainer.rollout.diagnosis import (
     WINDOW,
-    Played,
     diagnose_gap,
     diagnose_groups,
     diagnose_overfitting,
 )
 from scrimmage_trainer.rollout.early_stop import GroupWatch
+from scrimmage_trainer.rollout.played import Played
 from tests.support import tiny_job
 from tests.trainer.helpers import events_of
 from tests.trainer.in_process import new_run, run_job, transcripts_of
@@ -71,6 +71,16 @@ def test_groups(group, expected):
 def test_collapse_is_judged_by_the_moves_that_the_game_read(turns, collapsed):
     groups = [Played([wordy(*turns(n)), wordy(*turns(n + WINDOW))], (0, 1)) for n in range(WINDOW)]
     assert ("collapse" in dict(diagnose_groups("guess-the-number", groups))) == collapsed
+
+
+def test_a_bad_stretch_is_warned_of_as_soon_as_it_fills_enough_of_any_window():
+    """Groups 11 to 22 tie, which is too few of either the first 16 or the second."""
+    warned = []
+    watch = GroupWatch(128, lambda code, _: warned.append((code, number)))
+    for number in range(1, 2 * WINDOW + 1):
+        group = pair((0, 0) if 11 <= number <= 22 else (0, 1))
+        watch.see("wordle", group.episodes, group.rewards, [])
+    assert warned[0] == ("tied_groups", 22)
 
 
 def test_a_grader_that_fails_on_wrong_replies_solves_nothing():

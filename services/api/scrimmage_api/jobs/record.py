@@ -104,6 +104,8 @@ class Record(Value):
     queued_at: float
     started_at: float | None = None
     finished_at: float | None = None
+    attempt_seconds: float | None = None
+    """The sum over the attempts that are over. None if the first release ended any of them."""
 
     attempt: int = 0
     admitted_at: float = 0
@@ -132,6 +134,15 @@ class Record(Value):
     @property
     def final(self) -> bool:
         return self.status in FINAL_STATUSES
+
+    @property
+    def ran_seconds(self) -> float | None:
+        if self.live:
+            return None
+        ran_through = self.attempt == 1 and self.ending and self.ending.cause == "finished"
+        if self.attempt_seconds is None and ran_through and self.started_at and self.finished_at:
+            return self.finished_at - self.started_at
+        return self.attempt_seconds
 
     @property
     def waits_for(self) -> list[str]:

@@ -11,12 +11,14 @@ That is why two attempts never overlap, and why a cancelled job has no process.
 """
 
 from scrimmage.errors import ScrimmageError
+from scrimmage.runs.wording import memory_advice
 from scrimmage.schema.results import Result
 from scrimmage_api.jobs.record import FAULTS, Ending, Progress, Record
 from scrimmage_api.launchers import AttemptState
 from scrimmage_api.settings import Settings
 
 MAX_DOUBLINGS = 5
+IF_SLOW = "If it only needs longer, ask the operator to raise"
 
 
 class WrongStatus(ScrimmageError):
@@ -144,16 +146,22 @@ def _find_ending(
         reason = state.reason or "The trainer was removed from outside."
         if record.progress.interruption:
             reason = f"The trainer was interrupted: {record.progress.interruption}."
+        elif state.killed:
+            reason += f" {memory_advice(record.spec)}"
         return Ending(cause="died", reason=reason, recurs=state.recurs)
     if state.phase == "running":
         if idle > settings.stall_timeout_seconds:
-            return Ending(cause="stalled", reason=f"The trainer didn't advance for {idle:.0f} s.")
+            reason = f"The trainer didn't advance for {idle:.0f} s."
+            advice = f"{IF_SLOW} SCRIMMAGE_STALL_TIMEOUT_SECONDS."
+            return Ending(cause="stalled", reason=f"{reason} {advice}")
     elif state.recurs:
         reason = state.reason or "The trainer can't be started."
         return Ending(cause="not_started", reason=reason, recurs=True)
     elif now - max(record.admitted_at, outage_at) > settings.start_timeout_seconds:
         reason = f"The trainer didn't start in {settings.start_timeout_seconds:g} s."
-        return Ending(cause="not_started", reason=f"{reason} {record.waiting or ''}".strip())
+        advice = f"{IF_SLOW} SCRIMMAGE_START_TIMEOUT_SECONDS."
+        sentences = filter(None, (reason, record.waiting, advice))
+        return Ending(cause="not_started", reason=" ".join(sentences))
     return None
 
 
@@ -168,7 +176,11 @@ def conclude(
     """Decide what follows an attempt that is gone. `progress` covers its last event."""
     if not record.live or not (ending := record.ending):
         return record
-    gone = record.but(progress=progress, pending=None, gpus=(), waiting=None)
+    earlier = record.attempt_seconds if record.attempt > 1 else 0
+    seconds = None if earlier is None else earlier + max(0, now - record.admitted_at)
+    gone = record.but(
+        progress=progress, pending=None, gpus=(), waiting=None, attempt_seconds=seconds
+    )
     ended = gone.but(finished_at=now)
     # What the trainer decided outranks a request, because its last event has been written.
     if result:

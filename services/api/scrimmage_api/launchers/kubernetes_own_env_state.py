@@ -19,6 +19,10 @@ OUT_OF_MEMORY = (
     "The job's code ran out of memory. Have it use less, or ask the operator to raise "
     "userCode.resources."
 )
+DISK_FULL = (
+    "The job's code filled its disk. Have it write less, or ask the operator to raise "
+    "userCode.resources."
+)
 TOO_SLOW = (
     "Checking the job's code took too long. Make the code faster, or ask the operator to raise "
     "userCode.startupSeconds."
@@ -61,7 +65,7 @@ def _ending(status: Manifest, exited: Manifest, events: list[Manifest]) -> Attem
     why = quote(status.get("message") or exited.get("message"))
     # Unlike a node that is short of disk, a pod over its own limit is no DisruptionTarget.
     if status.get("reason") == "Evicted" and "exceed" in why:
-        return AttemptState("ended", f"The job's code filled its disk: {why}", recurs=True)
+        return AttemptState("ended", f"{DISK_FULL} Kubernetes said: {why}", recurs=True)
     if status.get("reason") or exited.get("reason") not in ("Error", "Completed"):
         return AttemptState("ended", f"Kubernetes stopped the {WHO}'s pod: {why}")
     if any("failed startup probe" in event.get("message", "") for event in events):

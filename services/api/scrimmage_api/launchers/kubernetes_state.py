@@ -1,5 +1,6 @@
 """Reads an attempt's state, and the reason for it, from what Kubernetes reports."""
 
+import signal
 from collections.abc import Callable
 from datetime import datetime
 
@@ -103,9 +104,11 @@ def _ending(pod: Manifest, exited: Manifest) -> AttemptState:
         why = quote(pod["status"].get("message"))
         return AttemptState("ended", f"Kubernetes stopped the trainer's pod: {why}")
     reason = f"The trainer exited with code {exited['exitCode']}."
-    if last_line := exited.get("message", "").strip().rpartition("\n")[2]:
+    if killed := exited["exitCode"] == 128 + signal.SIGKILL:
+        reason += " It was killed, as happens when memory runs out."
+    elif last_line := exited.get("message", "").strip().rpartition("\n")[2]:
         reason += f" Its last output: {quote(last_line)}"
-    return AttemptState("ended", reason)
+    return AttemptState("ended", reason, killed=killed)
 
 
 def wait_state(

@@ -107,7 +107,9 @@ class ProcessLauncher:
             return AttemptState("running")
         if "launched" not in notes:
             return AttemptState("absent")
-        return AttemptState("ended", _describe_exit(notes.get("exit")))
+        code = notes.get("exit")
+        killed = not code or int(code) == -signal.SIGKILL
+        return AttemptState("ended", _describe_exit(code), killed=killed)
 
     def stop(self, job_id: str, attempt: int) -> None:
         file = self._process_file(job_id, attempt)
@@ -168,7 +170,7 @@ def _try_lock(file: BinaryIO, mode: int) -> bool:
 
 def _describe_exit(code: str | None) -> str:
     if not code:
-        return "The trainer was killed, or its machine restarted."
+        return "The trainer was killed, as happens when memory runs out, or its machine restarted."
     if int(code) == 128 + signal.SIGTERM:
         return "The trainer was told to stop."
     if int(code) == -signal.SIGKILL:

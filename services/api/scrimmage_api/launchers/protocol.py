@@ -84,6 +84,8 @@ class AttemptState:
     """Why it waits or ended, as a sentence for the job's owner."""
     recurs: bool = False
     """Whether another attempt would wait or end in the same way, so the job should fail now."""
+    killed: bool = False
+    """Whether the trainer got a SIGKILL that nothing explains, as it does when memory runs out."""
 
 
 class LaunchRefused(Exception):

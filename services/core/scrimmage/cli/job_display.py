@@ -1,6 +1,7 @@
 """A service's jobs in the terminal."""
 
 import time
+from datetime import timedelta
 
 from rich import box
 from rich.table import Column, Table
@@ -28,7 +29,7 @@ def show_jobs(jobs: list[Job]) -> None:
     for heading in (*about, "Status", "Step", "Eval\nwins"):
         table.add_column(heading, overflow="fold")
     for job in jobs:
-        words = (job.spec.name or "", *[job.owner] * shared, *[_labels(job)] * labelled)
+        words = (job.spec.name or "-", *[job.owner] * shared, *[_labels(job)] * labelled)
         # A list invites choosing, which the test split mustn't do.
         evaluation = job.result and delivered_evaluation(job.result)
         wins = f"{evaluation.win_rate:.0%}" if evaluation else ""
@@ -48,6 +49,7 @@ def show_job(job: Job) -> None:
         "Game": _text(job.spec.game.label),
         "Step": Text(_steps(job) if job.spec.kind == "train" else ""),
         "Attempt": Text(str(job.attempt or "")),
+        "Ran for": Text(str(timedelta(seconds=round(job.ran_seconds))) if job.ran_seconds else ""),
         "Owner": _text(job.owner),
         "Submitted": Text(f"{job.created_at.astimezone():%Y-%m-%d %H:%M:%S %Z}"),
     }

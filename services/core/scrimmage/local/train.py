@@ -23,6 +23,7 @@ from scrimmage.runs.inputs import Inputs
 from scrimmage.runs.mirror import clear_workdir
 from scrimmage.runs.sources import forget, named_weights
 from scrimmage.runs.warm_start_file import check_chat_file
+from scrimmage.runs.wording import memory_advice
 from scrimmage.schema.events import Event, Finished, Warned
 from scrimmage.spec import JobSpec
 from scrimmage.storage import BucketPath, check_storage, locate, work_folder
@@ -39,6 +40,7 @@ ADJUSTABLE: dict[str, Any] = {
     **dict.fromkeys(("vllm", "resources", "reporting", "labels"), True),
 }
 ELSEWHERE = "Choose another --output-dir, or delete that folder."
+AGAIN = "Run the same command again to resume."
 TRACKER_MODULES = {"azure_ml": "azureml", "flyte": "flytekit"}
 """The other trackers' modules have the trackers' own names."""
 
@@ -99,7 +101,7 @@ def local_run(
         trainer = stack.enter_context(
             running("trainer", command, work_folder(attempt.log), compute_environment())
         )
-        events = _watch(AttemptFolder(attempt.workdir, attempt.number), trainer, helpers)
+        events = _watch(AttemptFolder(attempt.workdir, attempt.number), trainer, helpers, spec)
         # The trainer warns of the job's own games, as it does on the service.
         shared = {name: game for name, game in games.items() if not spec.game.by_name[name].file}
         yield chain(game_warnings(spec, shared), events)
@@ -184,22 +186,31 @@ def _existing_job_id(run: RunFolder, spec: JobSpec, inputs: Inputs) -> str | Non
     return stored.id
 
 
-def _watch(attempt: AttemptFolder, trainer: Child, helpers: list[Child]) -> Iterator[Event]:
-    offset = 0
+def _watch(
+    attempt: AttemptFolder, trainer: Child, helpers: list[Child], spec: JobSpec
+) -> Iterator[Event]:
+    offset, interruption = 0, None
     last: Event | None = None
     while True:
         exited = trainer.process.poll() is not None
         for cursor, last in attempt.read_events(offset):
             offset = cursor.offset
-            yield last
+            if isinstance(last, Warned) and last.code == "interrupted":
+                interruption = last.message  # raised below, so as not to be shown twice
+            else:
+                yield last
         if exited:
             break
         for helper in helpers:
             helper.check_alive()
         time.sleep(0.2)
-    if isinstance(last, Warned) and last.code == "interrupted":
-        raise ScrimmageError(f"{last.message}\nRun the same command again to resume.")
+    if interruption is not None:
+        raise ScrimmageError(f"{interruption}\n{AGAIN}")
     if trainer.process.returncode == 128 + signal.SIGTERM:
         raise ScrimmageError("The trainer was stopped, or another has taken over this run.")
-    if not isinstance(last, Finished):
-        trainer.check_alive()
+    if isinstance(last, Finished):
+        return
+    if trainer.process.returncode == -signal.SIGKILL:
+        killed = "The trainer was killed (SIGKILL), as happens when the machine runs out of memory."
+        raise ScrimmageError(f"{killed} {memory_advice(spec)}\n{AGAIN}")
+    trainer.check_alive()

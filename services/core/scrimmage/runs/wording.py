@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from scrimmage.schema.results import EpisodeStopReason, Transcript
+from scrimmage.spec import JobSpec
 
 STOPPED_BY: dict[EpisodeStopReason | None, str] = {
     "invalid_moves": "by invalid moves",
@@ -23,6 +24,16 @@ def ending(episode: Transcript) -> str:
 def seating(episode: Transcript) -> str:
     role = f" ({episode.role})" if episode.role else ""
     return f"player {episode.seat}{role}, against {episode.opponent}"
+
+
+def memory_advice(spec: JobSpec) -> str:
+    """Follows a sentence which says that the trainer may have run out of memory."""
+    if spec.kind == "eval":
+        return "To use less memory, name fewer or smaller models in players."
+    cures = ["lower training.token_budget"]
+    if not spec.training.gradient_checkpointing:
+        cures.append("set training.gradient_checkpointing to true")
+    return f"To use less memory, {', '.join(cures)}, or choose a smaller model."
 
 
 def revisions_note(revisions: Mapping[str, int]) -> str:

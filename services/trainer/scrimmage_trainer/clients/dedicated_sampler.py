@@ -200,7 +200,8 @@ class DedicatedSampler(SamplerClient):
         if self._taken_over and version != BASE_VERSION and not version.startswith(self._prefix):
             raise ScrimmageError(
                 f"Another job has loaded its weights ({version}) into this job's sampler. "
-                "A dedicated sampler serves one job at a time."
+                "A dedicated sampler serves one job at a time. Wait for that job, or set "
+                "vllm.mode: colocate."
             )
         return version
 

@@ -120,7 +120,10 @@ class EndpointClient:
         if status == 200:
             return _read_choice(name, body)
         if status == 400 and any(words in body.lower() for words in TOO_LONG):
-            raise GameError(f"the conversation outgrew the context of {name}")
+            raise GameError(
+                f"the conversation outgrew the context of {name}. Shorten its prompt: "
+                "sampling.prompt for a player, or the grader's input for a judge"
+            )
         if status == 400 and field == "max_tokens" and "max_completion_tokens" in body:
             self._limit_field = "max_completion_tokens"  # OpenAI's reasoning models know no other
             return await self._complete_once(request, max_tokens)

@@ -59,5 +59,6 @@ async def with_retries(service: str, call: Callable[[], Awaitable[T]], warn: War
         return await retrying(attempt)
     except tenacity.RetryError as error:
         cause = error.last_attempt.exception()
-        message = f"The {service} was unavailable for {outage_seconds():.0f} s: {cause}"
+        waited = f"{outage_seconds():.0f} s (SCRIMMAGE_OUTAGE_SECONDS)"
+        message = f"The {service} was unavailable for {waited}: {cause}"
         raise OutageError(message) from cause

@@ -85,7 +85,10 @@ def examine(request: CheckupRequest, folder: Path) -> Checkup:
         checkup.measured |= json.loads((folder / MEASURED).read_bytes())
     checkup.checks += _findings(run, checkup.measured)
     if checkup.ok and not run.result_file.exists():
-        message = "The trainer's first process was killed, as happens when memory runs out."
+        message = (
+            "The trainer's first process was killed, as happens when memory runs out. Free some, "
+            "or name a smaller --model."
+        )
         checkup.checks.append(Check(name="training", status="failed", message=message))
     return checkup
 

@@ -12,6 +12,7 @@ from scrimmage.schema.results import Transcript
 from scrimmage_trainer.episode import Player, Trajectory, play_seats
 from scrimmage_trainer.errors import GameError, UnscoredError
 from scrimmage_trainer.evaluation.schedule import Episode, Match
+from scrimmage_trainer.rollout.context_limit import no_move
 from scrimmage_trainer.rollout.env_setup import ConnectedEnv
 from scrimmage_trainer.rollout.evaluate import SAMPLE_TRANSCRIPTS
 from scrimmage_trainer.rollout.players import Matchup, Script, Untokenised, scripted_player
@@ -124,10 +125,7 @@ class MatchRunner:
         sides = [with_games_counts(ended[at], self.connected.games) for at in seated]
         for side in sides[: len(self._names)]:
             if not side.turns and (side.out_of_tokens or len(sides) == 1):
-                raise GameError(
-                    "a player had no move: the game was over at once, or its opening fills the "
-                    "sampler's context"
-                )
+                raise no_move("a player", side, spec.sampling, "the sampler's context")
         return sides
 
     @property

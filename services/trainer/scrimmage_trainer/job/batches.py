@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Callable
 
+from scrimmage.errors import ScrimmageError
 from scrimmage.schema.events import StageEnd
 from scrimmage_trainer.job.curriculum import Curriculum
 from scrimmage_trainer.job.feedback import record_hardness
-from scrimmage_trainer.job.step_metrics import counts
+from scrimmage_trainer.job.step_metrics import counts, tied_transcripts
 from scrimmage_trainer.rollout.early_stop import NothingLeftToLearnError
 from scrimmage_trainer.rollout.event_loop import Background
 from scrimmage_trainer.rollout.groups import Group, GroupQueue, Plan
@@ -54,6 +55,15 @@ class Batches:
         self._publish()
 
     def next(self) -> list[Group]:
+        try:
+            return self._next()
+        except (NothingLeftToLearnError, ScrimmageError):
+            step, groups = self._state.step + 1, self.queue.unfinished_step
+            if tied := tied_transcripts(self._spec, step, groups):
+                self._attempt.save_transcripts(tied)
+            raise
+
+    def _next(self) -> list[Group]:
         """Only the last stage can end the job early. An earlier one gives way to the next."""
         while self._curriculum.until:
             found = self._curriculum.why_over() or self._groups_or_end()

@@ -2,7 +2,6 @@
 
 import os
 import secrets
-from functools import partial
 
 from scrimmage.errors import ScrimmageError
 from scrimmage.process.children import free_port, require_extra
@@ -18,6 +17,8 @@ from scrimmage_trainer.storage.attempt import Attempt
 START_SECONDS = 1800
 NO_LORA = "vLLM has no LoRA for this model's design. Set training.lora to null."
 NO_MEMORY = "If it lacks memory, raise vllm.gpu_memory_utilization or lower vllm.max_model_len."
+
+IF_KILLED = "If it ran out of memory, lower vllm.max_model_len or training.token_budget."
 
 
 class ColocatedSampler:
@@ -44,7 +45,7 @@ class ColocatedSampler:
         command = sampler_command(spec.model, self.published, port, *flags)
         log = work_folder(attempt.folder.sampler_log)
         self._program = Program("sampler", command, log, environment)
-        self._warn = partial(attempt.warn, "sampler_restarted")
+        self._warn = attempt.warn
         self._has_served = False
         self._program.start()
 
@@ -60,7 +61,9 @@ class ColocatedSampler:
 
     def revive(self) -> None:
         if self._has_served:
-            self._program.revive(self._warn)
+            self._program.revive(
+                lambda died: self._warn("sampler_restarted", f"{died} {IF_KILLED}")
+            )
 
     def close(self) -> None:
         self._program.stop()

@@ -22,8 +22,10 @@ def report_error(attempt: Attempt, error: Exception) -> int:
         logger.info("Stopped, because a newer attempt has taken over")
         return STOPPED
     expected = isinstance(error, ScrimmageError | OutageError | StoreError)
-    logger.error("%s", error, exc_info=None if expected else error)
-    if advice := _advice(error):
+    advice = _advice(error)
+    if advice or not expected:  # otherwise the warning below logs all that there is to say
+        logger.error("%s", error, exc_info=None if expected else error)
+    if advice:
         attempt.emit(Finished(status="failed", error=advice))
         return FAILED
     attempt.warn("interrupted", str(error) if expected else repr(error))

@@ -15,6 +15,8 @@ from scrimmage_trainer.rollout.scores import stop_shares
 from scrimmage_trainer.rollout.transcripts import transcribe
 from scrimmage_trainer.samples import Update
 
+KEPT_TIED_GROUPS = 4
+
 
 def counts(step: int, groups: list[Group], update: Update | None) -> Totals:
     """What one batch adds to the job's totals. A batch that was skipped has no update."""
@@ -104,8 +106,25 @@ def _summary(seats: list[Peers]) -> GameStep:
 def step_transcripts(spec: JobSpec, step: int, groups: list[Group]) -> list[Transcript]:
     """Those of the first group that was trained on."""
     group = next(group for group in groups if group.has_signal)
-    several = len(group.trajectories) > len(group.episodes)
     advantages = {id(sample.trajectory): sample.advantage for sample in samples(spec, step, groups)}
+    return _transcripts(spec, step, group, advantages)
+
+
+def tied_transcripts(spec: JobSpec, step: int, groups: list[Group]) -> list[Transcript]:
+    """The last groups that tied in a step that was never taken, which show why the job ended."""
+    tied = [group for group in groups if not group.has_signal and not group.broken]
+    return [
+        transcript.model_copy(update={"tied": True})
+        for group in tied[-KEPT_TIED_GROUPS:]
+        for transcript in _transcripts(spec, step, group, {})
+    ]
+
+
+def _transcripts(
+    spec: JobSpec, step: int, group: Group, advantages: dict[int, float]
+) -> list[Transcript]:
+    """`advantages` are by the `id` of a trajectory."""
+    several = len(group.trajectories) > len(group.episodes)
     return [
         transcribe(spec, side, "rollout", step, "train", group.seed, group.matchup).model_copy(
             update={"episode": n if several else None, "advantage": advantages.get(id(side), 0.0)}

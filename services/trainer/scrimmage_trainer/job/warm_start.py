@@ -14,6 +14,7 @@ from scrimmage_trainer.errors import GameError
 from scrimmage_trainer.job.schedules import warm_start_rate
 from scrimmage_trainer.job.skipped_steps import MAX_IN_A_ROW, SkippedSteps
 from scrimmage_trainer.learner import Imitation, Learner
+from scrimmage_trainer.rollout.context_limit import LONGER_CONTEXT
 from scrimmage_trainer.rollout.players import Script
 from scrimmage_trainer.rollout.runner import RolloutRunner
 from scrimmage_trainer.rollout.slots import Slots
@@ -57,7 +58,9 @@ async def demonstrations(runner: RolloutRunner, attempt: Attempt) -> list[Trajec
     ]
     too_long = f"longer than the sampler's {runner.context_length} tokens of context"
     if not fitting:
-        raise ScrimmageError(f"Every chat in the warm-start file is {too_long}. Shorten them.")
+        raise ScrimmageError(
+            f"Every chat in the warm-start file is {too_long}. Shorten them, or {LONGER_CONTEXT}."
+        )
     if left_out := len(chats) - len(fitting):
         message = f"The warm start leaves out {left_out} of {len(chats)} chats for being"
         attempt.warn("long_chats", f"{message} {too_long}.")
@@ -81,7 +84,10 @@ async def scripted_games(runner: RolloutRunner) -> list[Trajectory]:
     results = await Slots().map(play, islice(task_schedule(spec.game), spec.warm_start.episodes))
     if games := [result for result in results if isinstance(result, Trajectory) and result.turns]:
         return games
-    raise ScrimmageError(f"No scripted game could be played: {results[0]}")
+    cause = results[0] if isinstance(results[0], GameError) else "the script never got a turn."
+    raise ScrimmageError(
+        f"No scripted game could be played, so warm_start.episodes has nothing to imitate: {cause}"
+    )
 
 
 def _retold(runner: RolloutRunner, exchanges: Chat) -> Trajectory:

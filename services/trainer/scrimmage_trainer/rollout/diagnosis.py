@@ -1,6 +1,5 @@
 """Notice the usual ways in which a run goes wrong, and name the setting to change."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from math import hypot
 from statistics import fmean
@@ -8,8 +7,7 @@ from typing import NamedTuple
 
 from scrimmage.schema.results import EvaluationResult
 from scrimmage.spec import JobSpec, Training
-from scrimmage_trainer.episode import Trajectory
-from scrimmage_trainer.rollout.baselines import Peers, peers_among
+from scrimmage_trainer.rollout.played import Played, Tally, dominant_move
 
 WINDOW = 16
 """Groups of one game that are judged together. Fewer would let bad luck raise a warning."""
@@ -27,34 +25,9 @@ class Diagnosis(NamedTuple):
     message: str
 
 
-class Played(NamedTuple):
-    """A group's trajectories, of all its trained seats, and their rewards."""
-
-    episodes: Sequence[Trajectory]
-    rewards: Sequence[float]
-
-    @property
-    def compared(self) -> list[Peers]:
-        """The seats that moved in two episodes or more."""
-        return [p for p in peers_among(self.episodes, self.rewards) if len(p.rewards) > 1]
-
-    @property
-    def tied(self) -> bool:
-        return not any(peers.has_signal for peers in self.compared)
-
-    @property
-    def held(self) -> bool:
-        """A seat won or drew throughout. A tie on that is no fault: there may be nothing better."""
-        return any(
-            all(e.outcome in ("win", "draw") and not e.opponent_forfeited for e in p.trajectories)
-            for p in self.compared
-        )
-
-
 def diagnose_groups(game: str, groups: Sequence[Played]) -> Iterator[Diagnosis]:
     """Judges groups and not steps, since a run whose groups all tie takes no steps."""
-    episodes = [episode for group in groups for episode in group.episodes]
-    turns = [turn for episode in episodes for turn in episode.turns]
+    tally = Tally.of(groups)
     lately = f"in the last {len(groups)} groups of {game}"
 
     tied = [group for group in groups if group.tied and not group.held]
@@ -65,19 +38,18 @@ def diagnose_groups(game: str, groups: Sequence[Played]) -> Iterator[Diagnosis]:
             f"{len(groups)} groups of {game}. Such groups teach nothing. {cure_for_ties(tied)}",
         )
 
-    moves = _moves(episodes)
-    [(move, count)] = Counter(moves).most_common(1)
+    move, share = dominant_move(groups)
     mostly_lost = 2 * sum(group.held for group in groups) < len(groups)
-    if count >= COLLAPSED_SHARE * len(moves) and mostly_lost:
+    if share >= COLLAPSED_SHARE and mostly_lost:
         yield Diagnosis(
             "collapse",
-            f"The model has collapsed onto one move: {move[:60]!r} was {count / len(moves):.0%} of "
+            f"The model has collapsed onto one move: {move[:60]!r} was {share:.0%} of "
             f"its moves {lately}. Lower training.learning_rate, or raise warm_start.episodes or "
             "sampling.temperature.",
         )
 
     # A reply that runs on after a good move costs only time.
-    if (share := fmean(turn.reply.cut_off and turn.invalid for turn in turns)) >= CUT_OFF_SHARE:
+    if (share := tally.cut_off_and_invalid / tally.turns) >= CUT_OFF_SHARE:
         yield Diagnosis(
             "cut_off",
             f"The token limit cut off {share:.0%} of the replies before a valid move, {lately}. "
@@ -85,7 +57,7 @@ def diagnose_groups(game: str, groups: Sequence[Played]) -> Iterator[Diagnosis]:
             "sampling.chat_template_kwargs, or teach short moves with warm_start.episodes.",
         )
 
-    if (share := fmean(episode.out_of_tokens for episode in episodes)) >= CUT_OFF_SHARE:
+    if (share := tally.out_of_tokens / tally.episodes) >= CUT_OFF_SHARE:
         yield Diagnosis(
             "out_of_tokens",
             f"{share:.0%} of the episodes ran out of tokens and were forfeited, {lately}. Raise "
@@ -95,17 +67,15 @@ def diagnose_groups(game: str, groups: Sequence[Played]) -> Iterator[Diagnosis]:
 
 
 def cure_for_ties(groups: Sequence[Played]) -> str:
-    episodes = [episode for group in groups for episode in group.episodes]
-    turns = [turn for episode in episodes for turn in episode.turns]
-    if 2 * sum(turn.invalid for turn in turns) > len(turns):
+    tally = Tally.of(groups)
+    if 2 * tally.invalid > tally.turns:
         cure = "Most moves are invalid: raise warm_start.episodes to teach the format"
-        if 2 * sum(turn.reply.cut_off for turn in turns) > len(turns):
+        if 2 * tally.cut_off > tally.turns:
             cure += ", or sampling.max_tokens_per_turn, which cuts most replies off"
         return f"{cure}. If they were valid earlier in the run, lower training.learning_rate."
-    if 2 * sum(episode.opponent_forfeited for episode in episodes) > len(episodes):
+    if 2 * tally.opponent_forfeits > tally.episodes:
         return "The opponent forfeits most games: set opponent to one that can play."
-    seats = [peers.trajectories for group in groups for peers in group.compared]
-    if all(len({tuple(_moves([episode])) for episode in seat}) == 1 for seat in seats):
+    if all(group.repeats for group in groups):
         return (
             "The model always plays the same moves: raise sampling.temperature, or lower "
             "training.learning_rate."
@@ -171,15 +141,3 @@ def diagnose_overfitting(
                 "opponent. Set evaluation.patience to stop early, widen game.options, or in "
                 "self-play set opponent to pool.",
             )
-
-
-def _moves(episodes: Sequence[Trajectory]) -> list[str]:
-    """As the game read them, since a model can wrap one move in ever new words.
-
-    Where it read too few to judge by, or doesn't say, the replies themselves are compared.
-    """
-    turns = [turn for episode in episodes for turn in episode.turns]
-    played = [turn.played for turn in turns if turn.played]
-    if 2 * len(played) >= len(episodes):
-        return played
-    return [(turn.move or turn.text or "").strip() for turn in turns]

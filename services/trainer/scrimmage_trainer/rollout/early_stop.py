@@ -1,6 +1,6 @@
 """Watch the groups as they come in: warn of what is going wrong, and end a run that can't learn."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Sequence
 
 from scrimmage.errors import ScrimmageError
@@ -8,9 +8,11 @@ from scrimmage.schema.results import StopReason
 from scrimmage_trainer.clients.retries import Warn
 from scrimmage_trainer.episode import Trajectory
 from scrimmage_trainer.errors import GameError, UnscoredError
-from scrimmage_trainer.rollout.diagnosis import WINDOW, Played, cure_for_ties, diagnose_groups
+from scrimmage_trainer.rollout.diagnosis import WINDOW, cure_for_ties, diagnose_groups
+from scrimmage_trainer.rollout.played import Played
 
 MAX_BROKEN_GROUPS = 16
+EARLY_END = "the opponent ends them before the model has moved. Set opponent to one that can play."
 
 
 class NothingLeftToLearnError(Exception):
@@ -23,7 +25,7 @@ class GroupWatch:
     def __init__(self, max_tied_groups: int, warn: Warn) -> None:
         self._max_tied_groups = max_tied_groups
         self._warn = warn
-        self._recent: dict[str, list[Played]] = defaultdict(list)
+        self._recent: dict[str, deque[Played]] = defaultdict(lambda: deque(maxlen=WINDOW))
         # By game, so that a mixture doesn't quietly go on without one of its games.
         self._broken_in_a_row: dict[str, int] = defaultdict(int)
         self._tied = self._tied_and_held = self._tied_and_won = self._tied_and_unscored = 0
@@ -38,7 +40,7 @@ class GroupWatch:
         group = Played(episodes, rewards)
         self._broken_in_a_row[game] = 0 if group.compared else self._broken_in_a_row[game] + 1
         if self._broken_in_a_row[game] >= MAX_BROKEN_GROUPS:
-            cause = faults[0] if faults else "the opponent ends them before the model has moved"
+            cause = faults[0] if faults else EARLY_END
             raise ScrimmageError(
                 f"{MAX_BROKEN_GROUPS} groups of {game} in a row couldn't be played: {cause}"
             )
@@ -48,9 +50,8 @@ class GroupWatch:
         if self._broken_in_a_row[game]:
             return
         self._recent[game].append(group)
-        # Windows don't overlap, or the trainer would read every turn sixteen times.
         if len(self._recent[game]) == WINDOW:
-            for found in diagnose_groups(game, self._recent.pop(game)):
+            for found in diagnose_groups(game, self._recent[game]):
                 self._warn(*found)
         if group.tied:
             self._count_tie(group, [fault for fault in faults if isinstance(fault, UnscoredError)])

@@ -10,6 +10,7 @@ from scrimmage.spec import JobSpec
 from scrimmage.spec.play import Sampling
 from scrimmage_trainer.clients.sampler import SamplerClient
 from scrimmage_trainer.rollout.chat_format import ChatFormat
+from scrimmage_trainer.rollout.context_limit import require_room_after_prompts
 from scrimmage_trainer.rollout.runner import Env, RolloutRunner
 from scrimmage_trainer.rollout.tool_format import chat_format
 
@@ -33,7 +34,9 @@ class ConnectedEnv:
             name: chat_format(self.spec, game, tokenizer, eos_ids)
             for name, game in {**self.games, **self.stages}.items()
         }
-        _require_room_to_move(self.spec.sampling, next(iter(chats.values())))
+        first = next(iter(chats.values()))
+        require_room_after_prompts(self.spec.sampling, first, context_length)
+        _require_room_to_move(self.spec.sampling, first)
         return RolloutRunner(
             self.spec, self.env, self.games, sampler, chats, context_length, on_turn, self.stages
         )

@@ -112,6 +112,8 @@ class GroupQueue:
         self._ties_in_a_row = 0  # in the order of ending
         # Each group, with the versions that it plays.
         self._queue: deque[tuple[set[int], asyncio.Task[Group | None]]] = deque()
+        self.unfinished_step: list[Group] = []
+        """The groups that `next_step` had drawn when it raised."""
 
     async def use(
         self,
@@ -136,7 +138,7 @@ class GroupQueue:
 
         There are fewer if the stage is won and its groups mostly tie, as it may never fill a step.
         """
-        groups: list[Group] = []
+        groups = self.unfinished_step = []
         wanted = self._training.groups_per_step
         while wanted:
             self._fill()
@@ -149,6 +151,7 @@ class GroupQueue:
             if len(groups) > 2 * self._training.groups_per_step and stage_is_won(groups):
                 break
             self._watch.see(group.matchup.game, group.trajectories, group.rewards, group.faults)
+        self.unfinished_step = []
         return groups
 
     async def replace_step(self) -> None:
@@ -180,7 +183,10 @@ class GroupQueue:
             )
             member = matchup.pool_member
             used = {self._version} if member is None else {self._version, member}
-            self._queue.append((used, asyncio.create_task(playing)))
+            started = asyncio.create_task(playing)
+            # One outage fails every group in play. asyncio would log it for each that isn't read.
+            started.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+            self._queue.append((used, started))
             self._next_index += 1
             self._counted += 1
 

@@ -25,6 +25,7 @@ from scrimmage_trainer.episode import (
 )
 from scrimmage_trainer.errors import GameError
 from scrimmage_trainer.rollout.chat_format import ChatFormat
+from scrimmage_trainer.rollout.context_limit import no_move
 from scrimmage_trainer.rollout.players import Matchup, Model, Script, Untokenised, scripted_player
 from scrimmage_trainer.rollout.reply import sample_reply
 from scrimmage_trainer.rollout.rewards import with_games_counts
@@ -152,12 +153,10 @@ class RolloutRunner:
         self.on_turn()
         sides = sharing_turn_limit(sides, self.spec.sampling.max_turns)
         played = [sides[at] for at in policies]
-        moved = any(side.turns for side in played)
-        if not moved and (len(sides) == 1 or any(side.out_of_tokens for side in played)):
-            return GameError(
-                "the model had no move: the game was over at once, or its opening fills the "
-                f"sampler's {self.context_length} tokens of context"
-            )
+        stuck = [side for side in played if side.out_of_tokens or len(sides) == 1]
+        if stuck and not any(side.turns for side in played):
+            context = f"the sampler's {self.context_length} tokens of context"
+            return no_move("the model", stuck[0], self.spec.sampling, context)
         return [with_games_counts(side, self.games) for side in played]
 
     def model_policy(

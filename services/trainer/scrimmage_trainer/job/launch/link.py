@@ -45,7 +45,8 @@ class Link:
             ) from None
         except (OSError, ValueError):
             raise LinkLostError(
-                "was killed, as happens when its machine is short of memory or is taken away."
+                "was killed, as happens when its machine is short of memory or is taken away. If "
+                "it was memory, lower training.token_budget, or choose a smaller model."
             ) from None
         return dict(message)
 
