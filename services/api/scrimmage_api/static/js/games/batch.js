@@ -1,12 +1,20 @@
-// The episodes of one step and stage. Those that were trained on show their advantages.
+// Episodes that belong together: a training group, with its advantages, or an evaluation's.
 
-import { h } from "../lib/dom.js";
 import { plural, signed } from "../lib/format.js";
+import { html } from "../lib/view.js";
 import { isDataset } from "../parts/job-facts.js";
-import { episodeCard, stageTitle } from "./card.js";
+import { EpisodeCard, stageTitle } from "./card.js";
 import { seating } from "./episode.js";
 
-export function batch(job, episodes) {
+export function Batches({ job, episodes }) {
+  // A step has several groups only if they all tied.
+  const batches = Map.groupBy(episodes, ({ stage, step, player, game, seed, tied }) =>
+    [step, stage, player, ...(tied ? [game, seed] : [])].join(),
+  );
+  return [...batches].map(([key, its]) => html`<${Batch} key=${key} job=${job} episodes=${its} />`);
+}
+
+function Batch({ job, episodes }) {
   const [first] = episodes;
   const hasEverySeat = first.episode != null;
   const isGroup =
@@ -24,12 +32,13 @@ export function batch(job, episodes) {
     : hasEverySeat
       ? `${plural(episodes.length, "seat")} of a group on ${first.game}, seed ${first.seed}`
       : `${plural(episodes.length, isDataset(job, first.game) ? "row" : "game")} on the ${first.split} split`;
-  return h(
-    "section.batch",
-    h("header", h("h2", stageTitle(first)), h("span.muted", about)),
-    h(
-      ".episodes",
-      episodes.map((episode) => episodeCard(job, episode, advantage(episode))),
-    ),
-  );
+  const card = (episode) =>
+    html`<${EpisodeCard} job=${job} episode=${episode} advantage=${advantage(episode)} />`;
+  return html`<section class="batch">
+    <header>
+      <h2>${stageTitle(first)}</h2>
+      <span class="muted">${about}</span>
+    </header>
+    <div class="episodes">${episodes.map(card)}</div>
+  </section>`;
 }

@@ -1,131 +1,120 @@
 // Browse a job's games, a page at a time. A step's group stays together.
 
-import { ask, jobPath, queryString } from "../lib/api.js";
-import { h, show } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
-import { STAGES, gameIds, isDataset, isEval, jobLink } from "../parts/job-facts.js";
-import { labelled, select } from "../parts/layout.js";
-import { empty, failure, loading } from "../parts/states.js";
-import { batch } from "./batch.js";
-import { STOP_REASONS } from "./episode.js";
+import { html, useLayoutEffect, useRef, useState } from "../lib/view.js";
+import { STAGES, gameIds, isDataset, isEval, isOver } from "../parts/job-facts.js";
+import { Labelled, Select } from "../parts/layout.js";
+import { Empty, Pending } from "../parts/states.js";
+import { Batches } from "./batch.js";
+import { OUTCOMES, STOP_REASONS } from "./episode.js";
 import { VERDICTS } from "./graded.js";
+import { useEpisodes } from "./paging.js";
 
-const PAGE = 32;
-const OUTCOMES = ["win", "draw", "loss", "forfeit"];
+const LOOSEN =
+  "Loosen a filter. A job keeps one group from each training step, and the first seeds of each " +
+  "evaluation.";
 
-export async function gamesTab(job, { query, signal }) {
-  const [list, foot] = [h(".stack"), h(".stack")];
-  const filters = filterBar(job, query, () => {
-    wanted = Object.fromEntries(new FormData(filters));
-    history.replaceState(null, "", jobLink(job, "games") + queryString(wanted));
-    load();
-  });
-  let wanted = Object.fromEntries(new FormData(filters));
-  let episodes, latestLoad;
-
-  async function load(cursor) {
-    const mine = (latestLoad = {});
-    if (!cursor) {
-      episodes = [];
-      list.replaceChildren();
-    }
-    show(foot, loading());
-    try {
-      const page = await ask(jobPath(job.id, "/episodes"), {
-        params: { ...wanted, cursor, limit: PAGE },
-        signal,
-      });
-      if (mine !== latestLoad) return;
-      const before = episodes.length;
-      episodes.push(...page.data);
-      const batches = Map.groupBy(episodes, ({ stage, step, player }) =>
-        [step, stage, player].join(),
-      );
-      list.replaceChildren(...[...batches.values()].map((each) => batch(job, each)));
-      show(foot, ending(page));
-      if (cursor)
-        (list.querySelectorAll(".episode")[before] ?? foot.querySelector("button"))?.focus();
-    } catch (error) {
-      if (mine === latestLoad)
-        show(
-          foot,
-          h(
-            ".card",
-            failure(error, () => load(cursor)),
-          ),
-        );
-    }
-  }
-
-  function ending({ data, next }) {
-    const more =
-      next && h("button", { type: "button", onclick: () => load(next) }, "Look further back");
-    if (episodes.length)
-      return h(".actions.pager", !data.length && next && h("small", "None in that stretch."), more);
-    if (next)
-      return h(".card", empty("None in the latest steps", "Earlier steps may have some.", more));
-    if (Object.values(wanted).some(Boolean))
-      return h(
-        ".card",
-        empty("No games match", "Loosen a filter. A job keeps only some of its games."),
-      );
-    return h(
-      ".card",
-      empty("No games yet", "They appear after the first evaluation or training step."),
-    );
-  }
-
-  /** An empty list fills when its first game comes. One that is being read is left alone. */
-  async function update() {
-    if (episodes.length || foot.querySelector("button")) return;
-    const page = await ask(jobPath(job.id, "/episodes"), {
-      params: { ...wanted, limit: 1 },
-      signal,
-    });
-    if (page.data.length) await load();
-  }
-
-  await load();
-  return { element: h(".stack", filters, list, foot), update };
+export function GamesTab({ job, query, setQuery }) {
+  const lists = choiceLists(job);
+  const filters = { step: query.step, seed: query.seed };
+  for (const [name, , choices] of lists)
+    if (Object.hasOwn(choices, query[name])) filters[name] = query[name];
+  const loaded = useEpisodes(job, filters);
+  const isFiltered = Object.values(filters).some(Boolean);
+  return html`
+    <${Filters} job=${job} lists=${lists} filters=${filters} onChange=${setQuery} />
+    ${loaded.data?.isBehind && html`<${Behind} restart=${loaded.restart} />`}
+    ${loaded.data
+      ? html`<${GameList} job=${job} loaded=${loaded} isFiltered=${isFiltered} />`
+      : html`<${Pending} of=${loaded} />`}
+  `;
 }
 
-function filterBar(job, query, changed) {
-  const choose = (name, all, choices) =>
-    labelled(sentence(name), select({ name }, [["", all], ...choices], query[name]));
-  const type = (name, label = sentence(name)) =>
-    labelled(
-      label,
-      h("input", {
-        name,
-        value: query[name],
-        inputmode: "numeric",
-        placeholder: "Any",
-        size: 8,
-        autocomplete: "off",
-      }),
-    );
+/** Each is a filter's name, the words for leaving it open, and its choices. */
+function choiceLists(job) {
   const games = gameIds(job);
-  const outcomes = games.every((game) => isDataset(job, game))
-    ? Object.entries(VERDICTS)
-    : OUTCOMES.map((each) => [each, sentence(each)]);
-  const onsubmit = (event) => {
+  return [
+    !isEval(job) && ["stage", "All stages", STAGES],
+    ["outcome", "All outcomes", games.every((game) => isDataset(job, game)) ? VERDICTS : OUTCOMES],
+    ["stop_reason", "All reasons", STOP_REASONS],
+    games.length > 1 && ["game", "All games", Object.fromEntries(games.map((id) => [id, id]))],
+  ].filter(Boolean);
+}
+
+function Filters({ job, lists, filters, onChange }) {
+  const { step = "", seed = "" } = filters;
+  const [typed, setTyped] = useState({ step, seed });
+  useLayoutEffect(() => setTyped({ step, seed }), [step, seed]);
+  const search = (chosen) =>
+    onChange({ step: typed.step.trim(), seed: typed.seed.trim(), ...chosen });
+
+  const list = ([name, all, choices]) =>
+    html`<${Labelled} label=${sentence(name)}>
+      <${Select}
+        name=${name}
+        choices=${[["", all], ...Object.entries(choices)]}
+        value=${filters[name]}
+        onChoose=${(value) => search({ [name]: value })}
+      />
+    <//>`;
+  const box = (name, label) =>
+    html`<${Labelled} label=${label}>
+      <input
+        name=${name}
+        value=${typed[name]}
+        onInput=${({ target }) => setTyped({ ...typed, [name]: target.value })}
+        inputmode="numeric"
+        placeholder="Any"
+        size="8"
+        autocomplete="off"
+      />
+    <//>`;
+
+  function onSubmit(event) {
     event.preventDefault();
-    changed();
-  };
-  return h(
-    "form.filters",
-    { onchange: ({ target }) => target.tagName === "SELECT" && changed(), onsubmit },
-    !isEval(job) && choose("stage", "All stages", Object.entries(STAGES)),
-    choose("outcome", "All outcomes", outcomes),
-    choose("stop_reason", "All reasons", Object.entries(STOP_REASONS)),
-    games.length > 1 &&
-      choose(
-        "game",
-        "All games",
-        games.map((each) => [each, each]),
-      ),
-    isEval(job) ? type("step", "Match") : type("step"),
-    type("seed"),
-    h("button", "Search"),
-  );
+    search();
+  }
+
+  return html`<form class="filters" onSubmit=${onSubmit}>
+    ${lists.map(list)}${box("step", isEval(job) ? "Match" : "Step")}${box("seed", "Seed")}
+    <button>Search</button>
+  </form>`;
+}
+
+function GameList({ job, loaded: { data, lookBack, isLookingBack }, isFiltered }) {
+  const { episodes, next, added } = data;
+  const list = useRef();
+  // The keyboard goes on from the first game that looking back has added.
+  useLayoutEffect(() => {
+    if (added?.length) [...list.current.querySelectorAll(".episode")].at(-added.length)?.focus();
+  }, [added]);
+
+  const more =
+    next &&
+    html`<button type="button" aria-disabled=${isLookingBack || null} onClick=${lookBack}>
+      Look further back
+    </button>`;
+  if (!episodes.length) {
+    const [title, advice] = whyNone(job, next, isFiltered);
+    return html`<div class="card"><${Empty} title=${title} advice=${advice}>${more}<//></div>`;
+  }
+  return html`
+    <div class="stack" ref=${list}><${Batches} job=${job} episodes=${episodes} /></div>
+    <div class="actions pager">
+      ${next && added?.length === 0 && html`<small>None in that stretch.</small>`}${more}
+    </div>
+  `;
+}
+
+const Behind = ({ restart }) =>
+  html`<div class="card spread behind" role="status">
+    This list has stopped following the job, to keep your place.
+    <button type="button" onClick=${restart}>Show the newest games</button>
+  </div>`;
+
+function whyNone(job, next, isFiltered) {
+  if (next) return ["None in the latest steps", "Earlier steps may have some."];
+  if (isFiltered) return ["No games match", LOOSEN];
+  if (isOver(job)) return ["No games", "The job ended before it kept any."];
+  return ["No games yet", "They appear after the first evaluation or training step."];
 }

@@ -1,23 +1,20 @@
 // One episode in full: what was said, and why it earned its reward.
 
-import { h } from "../lib/dom.js";
 import { fixed, number, sentence, signed } from "../lib/format.js";
-import { table } from "../parts/layout.js";
-import { isWordle, wordleBoard } from "./wordle.js";
+import { html } from "../lib/view.js";
+import { Table } from "../parts/layout.js";
 
-const OUTCOMES = ["win", "draw", "loss", "forfeit", "opponent_forfeit"];
-const MEANINGS = {
-  score: "the grade, or partial credit",
-  invalid: "share of moves",
-  cut_off: "share of moves",
-  tokens: "sampled in all",
-  turns: "how many",
+export const OUTCOMES = {
+  win: "Win",
+  draw: "Draw",
+  loss: "Loss",
+  forfeit: "Forfeit",
+  opponent_forfeit: "Opponent forfeited",
 };
 
-export const outcomeBadge = ({ outcome, opponent_forfeited }) =>
-  opponent_forfeited
-    ? h("span.badge", "Opponent forfeited")
-    : h(`span.badge.${outcome}`, sentence(outcome));
+/** A game that the opponent forfeited is never called a win, whatever the game awarded. */
+export const outcomeOf = ({ outcome, opponent_forfeited }) =>
+  opponent_forfeited ? "opponent_forfeit" : outcome;
 
 export const STOP_REASONS = {
   game_over: "Game over",
@@ -28,48 +25,59 @@ export const STOP_REASONS = {
   opponent_forfeit: "Opponent's forfeit",
 };
 
+const MEANINGS = {
+  score: "the grade, or partial credit",
+  invalid: "share of moves",
+  cut_off: "share of moves",
+  tokens: "sampled in all",
+  turns: "how many",
+};
+
 export const seatName = ({ seat, role }) => `player ${seat}${role ? ` (${role})` : ""}`;
 
 export const seating = (episode) =>
   episode.opponent ? ` · ${seatName(episode)} against ${episode.opponent}` : "";
 
-export function conversation(episode, speaker = episode.player ?? "Model") {
-  const fromGame = (words) => words && h("li.from-game", h("small", "Game"), h("p", words));
-  const earlier = ({ role, content }) =>
-    h(
-      `li.earlier.from-${role === "assistant" ? "model" : "game"}`,
-      h("small", sentence(role)),
-      h("p", content),
-    );
+export const Message = ({ kind, speaker, words, children, ...attributes }) =>
+  html`<li class=${kind} ...${attributes}>
+    <small>${speaker}</small>
+    <p>${words}</p>
+    ${children}
+  </li>`;
+
+export function Conversation({ episode, speaker = episode.player ?? "Model" }) {
+  const fromGame = (words) =>
+    words && html`<${Message} kind="from-game" speaker="Game" words=${words} />`;
+  const earlier = ({ role, content }) => {
+    const kind = `earlier from-${role === "assistant" ? "model" : "game"}`;
+    return html`<${Message} kind=${kind} speaker=${sentence(role)} words=${content} />`;
+  };
   const turns = episode.turns.map((turn) => {
     const call = toolCall(turn);
-    return [
-      turn.messages?.map(earlier),
-      fromGame(turn.observation),
-      h(
-        "li.from-model",
-        h("small", speaker),
-        h("p", replyText(episode, turn)),
-        call && h("code.call", call),
-        h(".notes", turnNotes(turn)),
-      ),
-    ];
+    return html`
+      ${turn.messages?.map(earlier)}${fromGame(turn.observation)}
+      <${Message} kind="from-model" speaker=${speaker} words=${replyText(episode, turn)}>
+        ${call && html`<code class="call">${call}</code>`}
+        <${TurnNotes} ...${turn} />
+      <//>
+    `;
   });
-  return h("ol.conversation", turns, fromGame(episode.final_observation));
+  return html`<ol class="conversation">${turns}${fromGame(episode.final_observation)}</ol>`;
 }
 
-export function replyText({ stage }, turn) {
+export function replyText({ stage, tied }, turn) {
   const written = turn?.reply ?? turn?.move;
-  return written ? h(stage === "rollout" ? "mark" : "span", written) : h("i.muted", "nothing");
+  if (!written) return html`<i class="muted">nothing</i>`;
+  return stage === "rollout" && !tied ? html`<mark>${written}</mark>` : html`<span>${written}</span>`;
 }
 
-export function turnNotes({ invalid, cut_off, signals = {} }) {
+export function TurnNotes({ invalid, cut_off, signals = {} }) {
   const given = Object.entries(signals).filter(([, value]) => value);
-  return [
-    invalid && h("span.badge.loss", "Invalid"),
-    cut_off && h("span.badge.forfeit", "Cut off"),
-    given.map(([name, value]) => h("span.badge", `${name} ${number(value)}`)),
-  ];
+  return html`<div class="notes">
+    ${invalid && html`<span class="badge loss">Invalid</span>`}
+    ${cut_off && html`<span class="badge forfeit">Cut off</span>`}
+    ${given.map(([name, value]) => html`<span class="badge">${name} ${number(value)}</span>`)}
+  </div>`;
 }
 
 /** In a game with tools a move is a call's JSON, which reads better as `name(key=value)`. */
@@ -87,50 +95,45 @@ function toolCall({ reply, move }) {
   }
 }
 
-export function trainingKey(episode) {
-  return episode.stage === "rollout"
-    ? h(
-        "small",
-        h("mark", "Marked text"),
-        " is what the model sampled. Only those tokens are trained on.",
-      )
-    : h("small", "An evaluation episode: none of it is trained on.");
+export function TrainingKey({ episode: { stage, tied } }) {
+  if (tied)
+    return html`<small>Its group's rewards all tied, so none of it was trained on.</small>`;
+  if (stage !== "rollout") return html`<small>An evaluation episode: none of it is trained on.</small>`;
+  return html`<small>
+    <mark>Marked text</mark> is what the model sampled. Only those tokens are trained on.
+  </small>`;
 }
 
-export function rewardTable(episode, weights) {
+export function RewardTable({ episode, weights }) {
   const rows = Object.entries(episode.reward_parts).map(([name, part]) => {
-    const meaning = OUTCOMES.includes(name)
-      ? "1 for this outcome"
-      : (MEANINGS[name] ?? "mean over moves");
+    const meaning = name in OUTCOMES ? "1 for this outcome" : (MEANINGS[name] ?? "mean over moves");
     const weight = weights[name];
     return [
-      [sentence(name), h("small", meaning)],
+      html`${sentence(name)}<small>${meaning}</small>`,
       fixed(weight ? part / weight : null),
       `× ${number(weight)}`,
       signed(part),
     ];
   });
-  const total = [h("b", "Reward"), "", "", h("b", signed(episode.reward))];
-  return table(
-    ["Part", "Measure", "Weight", "Adds"],
-    [...rows, total],
-    ["", ...Array(3).fill("figures-cell")],
-  );
+  const total = [html`<b>Reward</b>`, "", "", html`<b>${signed(episode.reward)}</b>`];
+  return html`<${Table}
+    headings=${["Part", "Measure", "Weight", "Adds"]}
+    rows=${[...rows, total]}
+    columns=${["", ...Array(3).fill("figures-cell")]}
+  />`;
 }
 
 /** A few lines that stand for the episode on a card. */
-export function preview(episode) {
-  if (isWordle(episode)) return wordleBoard(episode);
+export function Preview({ episode }) {
   const lines = episode.turns.map((turn, index) => {
     const reply = episode.turns[index + 1]?.observation ?? episode.final_observation;
     const move = toolCall(turn)?.slice(0, 200) ?? turn.move.slice(-200);
-    return h(
-      "li",
-      h(turn.invalid ? "b.refused" : "b", move || "(nothing)"),
-      h("span", reply.slice(0, 200)),
-    );
+    return html`<li>
+      <b class=${turn.invalid ? "refused" : null}>${move || "(nothing)"}</b>
+      <span>${reply.slice(0, 200)}</span>
+    </li>`;
   });
-  const skipped =
-    lines.length > 6 && h("li.muted", `${lines.splice(4, lines.length - 5).length} more moves`);
-  return h("ol.preview", lines.slice(0, 4), skipped, lines.slice(4));
+  const skipped = lines.length - 5;
+  if (skipped > 1) lines.splice(4, skipped, html`<li class="muted">${skipped} more moves</li>`);
+  return html`<ol class="preview">${lines}</ol>`;
 }

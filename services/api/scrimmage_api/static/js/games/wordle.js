@@ -1,13 +1,13 @@
 // Wordle as coloured tiles.
 
-import { h } from "../lib/dom.js";
+import { html } from "../lib/view.js";
 
 const MARKS = { G: ["right", "right place"], Y: ["near", "wrong place"], X: ["absent", "absent"] };
 
 export const isWordle = (episode) => /^wordle(-v0|#|$)/i.test(episode.game);
 
 /** A row for each move. One that the game didn't mark is shown as it was written. */
-export function wordleBoard(episode) {
+export function WordleBoard({ episode }) {
   const rows = episode.turns.map((turn, index) => {
     const reply = episode.turns[index + 1]?.observation ?? episode.final_observation;
     const marks = reply
@@ -17,15 +17,13 @@ export function wordleBoard(episode) {
     const said = turn.move.split(/<\/think>/i).at(-1);
     const word = turn.played?.slice(1, -1);
     if (turn.invalid || !marks || word?.length !== marks.length) {
-      return h(
-        turn.invalid ? ".refused" : ".unmarked",
-        { title: reply },
-        word ?? (said.trim() || "(nothing)"),
-      );
+      return html`<div class=${turn.invalid ? "refused" : "unmarked"} title=${reply}>
+        ${word ?? (said.trim() || "(nothing)")}
+      </div>`;
     }
     const spoken = marks.map((mark, i) => `${word[i]} ${MARKS[mark][1]}`).join(", ");
-    const tiles = marks.map((mark, i) => h(`span.tile.${MARKS[mark][0]}`, word[i]));
-    return h(".guess", { role: "img", "aria-label": `${word}: ${spoken}` }, tiles);
+    const tiles = marks.map((mark, i) => html`<span class="tile ${MARKS[mark][0]}">${word[i]}</span>`);
+    return html`<div class="guess" role="img" aria-label="${word}: ${spoken}">${tiles}</div>`;
   });
-  return h(".board", rows);
+  return html`<div class="board">${rows}</div>`;
 }

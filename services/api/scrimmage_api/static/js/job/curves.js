@@ -1,8 +1,8 @@
 // The charts on a job's page.
 
-import { h } from "../lib/dom.js";
 import { count, number, percent, sentence } from "../lib/format.js";
-import { lineChart, seriesColour } from "../parts/chart.js";
+import { html } from "../lib/view.js";
+import { Chart, seriesColour } from "../parts/chart.js";
 import { gameIds } from "../parts/job-facts.js";
 import { progressLine, stepLine } from "./live-series.js";
 
@@ -124,45 +124,31 @@ const gameWinRate = (game) => ({
   ],
 });
 
-export function curves(job, signal) {
-  const make = (about) => ({ ...lineChart(about, signal), lines: about.lines });
-  const perGame = job.spec.game.mixture ? gameIds(job).map(gameWinRate) : [];
-  const large = [WIN_RATE, REWARD, ...perGame].map(make);
-  const small = [...SMALL, ...(job.spec.training.loss?.kl ? [KL] : [])].map(make);
-  const optional = OPTIONAL.map(make);
-  const note = h("small");
-
-  function draw(series) {
-    const marks = Object.entries(series.stages).map(([stage, x]) => ({
-      label: `Stage ${Number(stage) + 1}`,
-      x,
-    }));
-    for (const chart of optional) chart.element.hidden = !chart.lines(series).length;
-    for (const chart of [...large, ...small, ...optional]) {
-      chart.draw(
-        chart.lines(series).map((line, index) => ({ colour: seriesColour(index), ...line })),
-        marks,
-      );
-    }
-    const { steps_per_point } = series;
-    note.textContent = [
-      marks.length > 0 &&
-        `Training goes through ${job.spec.curriculum.length + 1} stages. The last is the job's ` +
-          "own game, which every progress check plays.",
-      steps_per_point > 1 && `Each point is the mean of ${count(steps_per_point)} steps.`,
-    ]
-      .filter(Boolean)
-      .join(" ");
+export function Curves({ job, series }) {
+  const marks = Object.entries(series.stages).map(([stage, x]) => ({
+    label: `Stage ${Number(stage) + 1}`,
+    x,
+  }));
+  function chart(about) {
+    const drawn = about.lines(series).map((line, i) => ({ colour: seriesColour(i), ...line }));
+    return html`<${Chart} key=${about.title} ...${about} lines=${drawn} marks=${marks} />`;
   }
-
-  const elements = (charts) => charts.map((chart) => chart.element);
-  return {
-    element: h(
-      ".stack",
-      h(".halves", elements(large)),
-      h(".thirds", elements(small), elements(optional)),
-      note,
-    ),
-    draw,
-  };
+  const large = [WIN_RATE, REWARD, ...(job.spec.game.mixture ? gameIds(job).map(gameWinRate) : [])];
+  const small = [
+    ...SMALL,
+    ...(job.spec.training.loss?.kl ? [KL] : []),
+    ...OPTIONAL.filter((about) => about.lines(series).length),
+  ];
+  const { steps_per_point } = series;
+  const note = [
+    marks.length > 0 &&
+      `Training goes through ${(job.spec.curriculum?.length ?? 0) + 1} stages. The last is the ` +
+        "job's own game, which every progress check plays.",
+    steps_per_point > 1 && `Each point is the mean of ${count(steps_per_point)} steps.`,
+  ].filter(Boolean);
+  return html`
+    <div class="halves">${large.map(chart)}</div>
+    <div class="thirds">${small.map(chart)}</div>
+    ${note.length > 0 && html`<small>${note.join(" ")}</small>`}
+  `;
 }

@@ -1,35 +1,30 @@
 // A job's settings, and how to take its model and games away.
 
-import { h, show } from "../lib/dom.js";
 import { bytes, count } from "../lib/format.js";
 import { asText, flatten, isUnder } from "../lib/paths.js";
+import { html, useState } from "../lib/view.js";
 import { ONLY_FOR_TRAINING, isEval } from "../parts/job-facts.js";
-import { card, table } from "../parts/layout.js";
+import { Card, Table } from "../parts/layout.js";
 
-export function detailsTab() {
-  const element = h(".halves");
-  const update = (job) =>
-    show(
-      element,
-      card("Settings", "With the defaults filled in.", settings(inUse(job), "Setting")),
-      h(
-        ".stack",
-        card(
-          "Take it away",
-          "Set SCRIMMAGE_URL and SCRIMMAGE_API_KEY first.",
-          h(".stack", commands(job)),
-        ),
-        job.result?.inputs &&
-          card("Data and code", "The files that it ran on.", inputs(job.result.inputs)),
-        job.result &&
-          card(
-            "Versions",
-            "What it ran with.",
-            settings(Object.entries(job.result.versions), "Package"),
-          ),
-      ),
-    );
-  return { element, update };
+const COLUMNS = ["", "code"];
+
+export function DetailsTab({ job }) {
+  const { result } = job;
+  return html`<div class="halves">
+    <${Card} title="Settings" about="With the defaults filled in.">
+      ${settings(inUse(job), "Setting")}
+    <//>
+    <div class="stack">
+      <${Card} title="Take it away" about="Set SCRIMMAGE_URL and SCRIMMAGE_API_KEY first.">
+        <div class="stack">${commands(job)}</div>
+      <//>
+      ${result?.inputs && inputs(result.inputs)}
+      ${result &&
+      html`<${Card} title="Versions" about="What it ran with.">
+        ${settings(Object.entries(result.versions), "Package")}
+      <//>`}
+    </div>
+  </div>`;
 }
 
 function inUse(job) {
@@ -38,19 +33,18 @@ function inUse(job) {
 }
 
 function settings(entries, heading) {
-  return table(
-    [heading, "Value"],
-    entries.map(([name, value]) => [name, asText(value)]),
-    ["", "code"],
-  );
+  const rows = entries.map(([name, value]) => [name, asText(value)]);
+  return html`<${Table} headings=${[heading, "Value"]} rows=${rows} columns=${COLUMNS} />`;
 }
 
 function inputs(files) {
   const rows = Object.entries(files).map(([field, { name, size, sha256 }]) => [
-    [name, h("small", { title: `${count(size)} bytes` }, `${field} · ${bytes(size)}`)],
+    html`${name}<small title="${count(size)} bytes">${field} · ${bytes(size)}</small>`,
     sha256,
   ]);
-  return h(".inputs", table(["File", "SHA-256"], rows, ["", "code"]));
+  return html`<${Card} class="inputs" title="Data and code" about="The files that it ran on.">
+    <${Table} headings=${["File", "SHA-256"]} rows=${rows} columns=${COLUMNS} />
+  <//>`;
 }
 
 function commands(job) {
@@ -69,20 +63,29 @@ function commands(job) {
     ...(status === "succeeded" && !isEval(job) ? ofTheModel : []),
     ...(isEval(job) ? [] : [games]),
     ["Save its whole folder, with its logs", `scrimmage download ${id} --all`],
-  ].map(([about, command]) =>
-    h("div", h("p", about), h(".command", h("code", command), copyButton(command))),
-  );
+  ].map(([about, command]) => html`<${Command} key=${command} about=${about} command=${command} />`);
 }
 
-function copyButton(command) {
-  async function onclick({ target }) {
+function Command({ about, command }) {
+  const [label, setLabel] = useState("Copy");
+
+  async function copy({ target }) {
     getSelection().selectAllChildren(target.previousSibling);
     // Browsers offer the clipboard only over HTTPS and on localhost.
     const copied = await navigator.clipboard?.writeText(command).then(
       () => true,
       () => false,
     );
-    target.textContent = copied ? "Copied" : "Selected";
+    setLabel(copied ? "Copied" : "Selected");
   }
-  return h("button.quiet", { type: "button", onclick, "aria-label": `Copy ${command}` }, "Copy");
+
+  return html`<div>
+    <p>${about}</p>
+    <div class="command">
+      <code>${command}</code>
+      <button class="quiet" type="button" aria-label="Copy ${command}" onClick=${copy}>
+        ${label}
+      </button>
+    </div>
+  </div>`;
 }

@@ -1,7 +1,7 @@
 // An evaluation job's result: its players in order, and who beat whom.
 
-import { h, show } from "../lib/dom.js";
 import { NONE, fixed, percent, plural, range, whole, wholePercent } from "../lib/format.js";
+import { html } from "../lib/view.js";
 import {
   NOT_PAIRED,
   UNSCORED,
@@ -11,44 +11,49 @@ import {
   withInterval,
 } from "../parts/figures.js";
 import { revisionsNote } from "../parts/game-facts.js";
-import { isOver, jobLink, weightsLink } from "../parts/job-facts.js";
-import { card, table } from "../parts/layout.js";
-import { empty } from "../parts/states.js";
-import { liveSeries } from "./live-series.js";
-import { underWay, warningNotices } from "./news.js";
+import { WeightsLink, isOver, jobLink } from "../parts/job-facts.js";
+import { Card, Table } from "../parts/layout.js";
+import { Empty, Pending } from "../parts/states.js";
+import { useSeries } from "./live-series.js";
+import { UnderWay, Warnings } from "./news.js";
 
 const FIGURE = "figures-cell";
 
-export function leaderboardTab(first, { signal }) {
-  const element = h(".stack");
-  const latest = liveSeries(first.id, signal);
-
-  async function update(job) {
-    const series = await latest();
-    const content = job.result ? boards(job) : h(".card", noResult(job, series.activity));
-    show(element, warningNotices(job, series), content);
-  }
-
-  return { element, update };
+export function LeaderboardTab({ job }) {
+  const loaded = useSeries(job);
+  const series = loaded.data;
+  if (!series) return html`<${Pending} of=${loaded} />`;
+  return html`
+    <${Warnings} job=${job} series=${series} />
+    ${job.result ? boards(job) : html`<div class="card">${noResult(job, series.activity)}</div>`}
+  `;
 }
 
 function noResult(job, activity) {
-  if (isOver(job)) return empty("No leaderboard", "The job ended before every match was played.");
-  const advice = `It appears once these have played: ${job.spec.players.join(", ")}.`;
-  return underWay(job, activity, advice) ?? empty("No leaderboard yet", advice);
+  if (isOver(job))
+    return html`<${Empty}
+      title="No leaderboard"
+      advice="The job ended before every match was played."
+    />`;
+  return html`<${UnderWay}
+    job=${job}
+    activity=${activity}
+    title="No leaderboard yet"
+    advice="It appears once these have played: ${job.spec.players.join(", ")}."
+  />`;
 }
 
 function boards(job) {
   const { players, pairings } = job.result;
   const perGame = Object.keys(players[0].by_game).map((game) => {
     const parts = players.map(({ player, by_game }) => ({ ...by_game[game], player }));
-    return card(`In ${game}`, null, standings(parts, { ranked: false }));
+    return html`<${Card} title="In ${game}">${standings(parts, { ranked: false })}<//>`;
   });
-  return [
-    card("Leaderboard", [method(job), " ", revisionsNote(job.result)], standings(players)),
-    pairings && headToHead(job),
-    perGame,
-  ];
+  const about = [method(job), " ", revisionsNote(job.result)];
+  return html`
+    <${Card} title="Leaderboard" about=${about}>${standings(players)}<//>
+    ${pairings && headToHead(job)}${perGame}
+  `;
 }
 
 function method({ spec, result: { players, pairings } }) {
@@ -85,7 +90,7 @@ function standings(players, { ranked = true } = {}) {
       : intervalBar(each.win_rate, each.win_rate_ci, ranked && !place);
   const columns = [
     ranked && ["Rank", "rank", (_, place) => place + 1],
-    ["Player", "player", (each) => weightsLink(each.player)],
+    ["Player", "player", (each) => html`<${WeightsLink} name=${each.player} />`],
     isRated ? ["Rating", FIGURE, rating] : ["Wins", FIGURE, wins],
     ["", "bar", bar],
     isRated && ["Wins", FIGURE, wins],
@@ -101,14 +106,13 @@ function standings(players, { ranked = true } = {}) {
     ["Score", FIGURE, (each) => fixed(each.mean_score)],
     players.some((each) => each.unscored) && ["Unscored", FIGURE, (each) => each.unscored ?? 0],
   ].filter(Boolean);
-  return h(
-    ".result.standings",
-    table(
-      columns.map(([heading]) => heading),
-      players.map((each, place) => columns.map(([, , cell]) => cell(each, place))),
-      columns.map(([, kind]) => kind),
-    ),
-  );
+  return html`<div class="result standings">
+    <${Table}
+      headings=${columns.map(([heading]) => heading)}
+      rows=${players.map((each, place) => columns.map(([, , cell]) => cell(each, place)))}
+      columns=${columns.map(([, kind]) => kind)}
+    />
+  </div>`;
 }
 
 function headToHead(job) {
@@ -118,18 +122,13 @@ function headToHead(job) {
     const found = pairings.find((each) => each.player === player && each.opponent === opponent);
     return found && meeting(job, found);
   };
-  return card(
-    "Who beat whom",
+  const row = (player) => [html`<b>${player}</b>`, ...names.map((other) => cell(player, other))];
+  const about =
     "The row's share of the points against the column, then its wins, draws and losses, where a " +
-      "forfeit is a loss. A cell has a colour if its 95% interval leaves out 50%.",
-    h(
-      ".head-to-head",
-      table(
-        ["Player", ...names],
-        names.map((player) => [h("b", player), ...names.map((other) => cell(player, other))]),
-      ),
-    ),
-  );
+    "forfeit is a loss. A cell has a colour if its 95% interval leaves out 50%.";
+  return html`<${Card} class="head-to-head" title="Who beat whom" about=${about}>
+    <${Table} headings=${["Player", ...names]} rows=${names.map(row)} />
+  <//>`;
 }
 
 const turnedRound = (pairing) => ({
@@ -150,10 +149,9 @@ function meeting(job, pairing) {
   const title =
     `${pairing.player} against ${pairing.opponent}: ${range(points_ci, wholePercent)}, ` +
     `in ${plural(pairing.distinct_games, "distinct game")}`;
-  return h(
-    `a.meeting.${tone}`,
-    { href: `${jobLink(job, "games")}?step=${pairing.match}`, title },
-    h("b", wholePercent(points)),
-    h("small", [wins + opponent_forfeits, draws, losses + forfeits].join("–")),
-  );
+  const href = `${jobLink(job, "games")}?step=${pairing.match}`;
+  return html`<a class="meeting ${tone}" href=${href} title=${title}>
+    <b>${wholePercent(points)}</b>
+    <small>${[wins + opponent_forfeits, draws, losses + forfeits].join("–")}</small>
+  </a>`;
 }

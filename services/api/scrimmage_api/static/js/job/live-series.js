@@ -1,6 +1,9 @@
 // A job's curves, fetched again only when it has a new event.
 
 import { ask, jobPath } from "../lib/api.js";
+import { useData, useLifetime } from "../lib/data.js";
+import { useMemo } from "../lib/view.js";
+import { isOver } from "../parts/job-facts.js";
 
 /** Gives a function that resolves with the series: the same object, if nothing has happened. */
 export function liveSeries(id, signal) {
@@ -11,6 +14,13 @@ export function liveSeries(id, signal) {
     seen = last_event_id;
     return series;
   };
+}
+
+/** As `useData`, until the job is over. */
+export function useSeries(job) {
+  const lifetime = useLifetime();
+  const latest = useMemo(() => liveSeries(job.id, lifetime), [job.id]);
+  return useData(latest, [latest], { live: !isOver(job) });
 }
 
 export const stepLine = (series, name) => ({ x: series.steps, y: series.values[name] ?? [] });

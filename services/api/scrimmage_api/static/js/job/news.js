@@ -1,23 +1,32 @@
 // What a job's first tab says while it waits for results: warnings, and the work under way.
 
-import { h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
-import { empty, notice } from "../parts/states.js";
+import { html } from "../lib/view.js";
+import { Empty, Notice } from "../parts/states.js";
 
-export const warningNotices = (job, { warnings }) =>
-  [...job.warnings, ...warnings].filter((each) => each.code !== "paused").map(warning);
+export const Warnings = ({ job, series }) =>
+  [...job.warnings, ...series.warnings].filter((each) => each.code !== "paused").map(warning);
 
 function warning({ code, message, time }) {
   const when = new Date(time * 1000).toLocaleString([], {
     dateStyle: "medium",
     timeStyle: "short",
   });
-  return notice("warn", [sentence(code), h("small", when)], message);
+  const title = html`${sentence(code)}<small>${when}</small>`;
+  return html`<${Notice} tone="warn" title=${title}>${message}<//>`;
 }
 
-export function underWay(job, activity, advice) {
-  if (job.status !== "running" || !activity) return null;
+/** The work under way, with its progress. `title` stands in while there is none. */
+export function UnderWay({ job, activity, title, advice }) {
+  if (job.status !== "running" || !activity)
+    return html`<${Empty} title=${title} advice=${advice} />`;
   const { phase, done, total } = activity;
-  const bar = h("progress", { max: total, value: total > 1 ? done : null, "aria-label": phase });
-  return empty(phase, advice, h(".progress.running", bar));
+  // A bar that has had a value can't go back to having none, so the two kinds have keys.
+  const bar =
+    total > 1
+      ? html`<progress key="share" max=${total} value=${done} aria-label=${phase} />`
+      : html`<progress key="busy" aria-label=${phase} />`;
+  return html`<${Empty} title=${phase} advice=${advice}>
+    <div class="progress running">${bar}</div>
+  <//>`;
 }

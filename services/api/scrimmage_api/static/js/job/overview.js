@@ -1,97 +1,59 @@
 // A job at a glance: warnings, headline figures, the result and the curves.
 
-import { h, show } from "../lib/dom.js";
-import {
-  count,
-  duration,
-  fixed,
-  number,
-  percent,
-  plural,
-  range,
-  sentence,
-  wholePercent,
-} from "../lib/format.js";
+import { ask, jobPath, queryString } from "../lib/api.js";
+import { useData } from "../lib/data.js";
+import { plural } from "../lib/format.js";
+import { html } from "../lib/view.js";
 import { UNSCORED } from "../parts/figures.js";
-import { STAGES, isOver, lastTest, ofTheModel, progressBar } from "../parts/job-facts.js";
-import { figure } from "../parts/layout.js";
-import { empty, notice } from "../parts/states.js";
-import { curves } from "./curves.js";
-import { liveSeries } from "./live-series.js";
-import { underWay, warningNotices } from "./news.js";
-import { resultCards } from "./result.js";
+import { isOver, jobLink } from "../parts/job-facts.js";
+import { Empty, Notice, Pending } from "../parts/states.js";
+import { Curves } from "./curves.js";
+import { Headlines } from "./headlines.js";
+import { useSeries } from "./live-series.js";
+import { UnderWay, Warnings } from "./news.js";
+import { NoRlNotice, ResultCards } from "./result.js";
 
-export function overviewTab(first, { signal }) {
-  const [warnings, waiting, result, testsSoFar] = [1, 2, 3, 4].map(() => h(".stack"));
-  const figures = h(".figures");
-  const charts = curves(first, signal);
-  const latest = liveSeries(first.id, signal);
-  let drawn;
-
-  async function update(job) {
-    const series = await latest();
-    const hasSteps = series.steps.length > 0;
-    show(warnings, warningNotices(job, series), unscoredNotice(series));
-    show(figures, hasSteps && headlines(job, series));
-    // The result leads once there is one. Until then, the charts are the news.
-    const tests = resultCards(job, series.evaluations);
-    show(result, job.result && tests);
-    show(testsSoFar, !job.result && tests);
-    show(waiting, !hasSteps && !job.result && h(".card", noSteps(job, series.activity)));
-    charts.element.hidden = !hasSteps;
-    if (series !== drawn) charts.draw((drawn = series));
-  }
-
-  return {
-    element: h(".stack", warnings, figures, waiting, result, charts.element, testsSoFar),
-    update,
-  };
+export function OverviewTab({ job }) {
+  const loaded = useSeries(job);
+  const series = loaded.data;
+  if (!series) return html`<${Pending} of=${loaded} />`;
+  const hasSteps = series.steps.length > 0;
+  // The series may be a moment behind the result, and the two must never be mixed.
+  const evaluations = job.result?.evaluations.length ? job.result.evaluations : series.evaluations;
+  const tests = html`<${ResultCards} result=${job.result} evaluations=${evaluations} />`;
+  // The result leads once there is one. Until then, the charts are the news.
+  return html`
+    <${NoRlNotice} job=${job} />
+    <${Warnings} job=${job} series=${series} />
+    <${UnscoredNotice} unscored=${series.last_step?.totals.unscored_episodes} />
+    ${hasSteps && html`<${Headlines} job=${job} series=${series} evaluations=${evaluations} />`}
+    ${!hasSteps && !job.result && html`<div class="card">${noSteps(job, series.activity)}</div>`}
+    ${job.result && tests}
+    ${hasSteps && html`<${Curves} job=${job} series=${series} />`}
+    ${!job.result && tests}
+  `;
 }
 
-function unscoredNotice({ last_step }) {
-  const unscored = last_step?.totals.unscored_episodes;
-  const title = `${plural(unscored, "training episode")} unscored`;
-  return unscored > 0 && notice("warn", title, UNSCORED, " It isn't trained on.");
-}
+const UnscoredNotice = ({ unscored }) =>
+  unscored > 0 &&
+  html`<${Notice} tone="warn" title="${plural(unscored, "training episode")} unscored">
+    ${UNSCORED} It isn't trained on.
+  <//>`;
 
 function noSteps(job, activity) {
-  if (isOver(job)) return empty("No steps", "The job ended before its first training step.");
+  if (isOver(job)) return html`<${EndedEarly} job=${job} />`;
   const advice = "Charts appear with the first training step.";
-  return underWay(job, activity, advice) ?? empty("No steps yet", advice);
+  return html`<${UnderWay} job=${job} activity=${activity} title="No steps yet" advice=${advice} />`;
 }
 
-function headlines(job, series) {
-  const last = (name) => series.values[name]?.findLast((value) => value != null);
-  const checked = lastTest(job) ?? series.evaluations.findLast(ofTheModel);
-  const interval =
-    checked &&
-    `${range(checked.win_rate_ci, wholePercent)} · ${STAGES[checked.stage].toLowerCase()}`;
-  const span = series.steps_per_point > 1 ? "in the latest steps" : "in the latest step";
-  return [
-    figure("Steps", progressBar(job), timing(job, series)),
-    figure("Win rate", percent(checked?.win_rate ?? last("win_rate")), interval ?? span),
-    figure(
-      "Reward",
-      fixed(last("reward")),
-      `${percent(last("invalid_rate"))} invalid moves ${span}`,
-    ),
-    figure(
-      "Tokens a second",
-      number(last("sampled_tokens_per_second")),
-      series.last_step && `${plural(series.last_step.totals.episodes, "episode")} played`,
-    ),
-  ];
-}
-
-function timing(job, { values, activity }) {
-  if (isOver(job))
-    return `Ran for ${duration((new Date(job.finished_at) - new Date(job.started_at)) / 1000)}`;
-  if (job.status !== "running") return sentence(job.status);
-  const left = job.spec.training.steps - job.step;
-  if (left <= 0)
-    return activity
-      ? `${activity.phase}: ${count(activity.done)} of ${count(activity.total)}`
-      : "Finishing";
-  const recent = values.seconds.slice(-10);
-  return `About ${duration((left * recent.reduce((sum, each) => sum + each)) / recent.length)} left`;
+function EndedEarly({ job }) {
+  const params = { stage: "rollout" };
+  const { data: page } = useData(
+    (signal) => ask(jobPath(job.id, "/episodes"), { params: { ...params, limit: 1 }, signal }),
+    [job.id],
+  );
+  const href = jobLink(job, "games") + queryString(params);
+  return html`<${Empty} title="No steps" advice="The job ended before its first training step.">
+    ${page?.data[0]?.tied && html`<a class="button" href=${href}>See the games that tied</a>`}
+  <//>`;
 }

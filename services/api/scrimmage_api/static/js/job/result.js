@@ -1,6 +1,5 @@
 // The evidence: each stage on the test split, and the gains between them.
 
-import { h } from "../lib/dom.js";
 import {
   NONE,
   count,
@@ -12,10 +11,12 @@ import {
   signed,
   wholePercent,
 } from "../lib/format.js";
+import { html } from "../lib/view.js";
 import { NOT_PAIRED, UNSCORED, intervalBar, verdict } from "../parts/figures.js";
 import { revisionsNote } from "../parts/game-facts.js";
 import { STAGES } from "../parts/job-facts.js";
-import { card, table } from "../parts/layout.js";
+import { Card, Table } from "../parts/layout.js";
+import { Notice } from "../parts/states.js";
 
 const STOP_REASONS = {
   solved: "It stopped early, as group after group won every episode.",
@@ -23,11 +24,22 @@ const STOP_REASONS = {
   no_improvement: "It stopped early, as its progress checks had stopped improving.",
 };
 
+export function NoRlNotice({ job: { spec, result } }) {
+  if (result?.best_step !== 0 || !spec.training.steps) return null;
+  const [title, why] = result.steps
+    ? ["RL didn't help", "No step beat the starting weights on the eval split"]
+    : ["No RL was done", "The job stopped before any step changed the starting weights"];
+  return html`<${Notice} tone="warn" title=${title}>
+    ${why}, so those were delivered, and this model has none of this job's RL in it.
+  <//>`;
+}
+
 /** One card for the job, and one more for each game of a mixture. */
-export function resultCards({ result }, evaluations) {
+export function ResultCards({ result, evaluations }) {
   const tests = evaluations.filter((each) => each.stage !== "train");
   if (!tests.length) return null;
-  const gains = ["base", "warm_start"].map((stage) => [stage, result?.gain[`final_over_${stage}`]]);
+  // The gain over the warm start is what RL added, so it comes first.
+  const gains = ["warm_start", "base"].map((stage) => [stage, result?.gain[`final_over_${stage}`]]);
   const perGame = Object.keys(tests.at(-1).by_game).map((game) =>
     resultCard(
       `In ${game}`,
@@ -40,7 +52,8 @@ export function resultCards({ result }, evaluations) {
 }
 
 function resultCard(title, tests, gains, more = []) {
-  const rows = [...tests.map(stageRow), ...gains.filter(([, gain]) => gain).map(gainRow)];
+  const known = gains.filter(([, gain]) => gain);
+  const rows = [...tests.map(stageRow), ...known.map((each) => gainRow(each, known.length > 1))];
   const headings = ["Stage", "Wins", "95% interval", "", "Invalid moves", "Score", "Reward"];
   const addColumn = (heading, cell) => {
     headings.push(heading);
@@ -59,11 +72,9 @@ function resultCard(title, tests, gains, more = []) {
     ...more,
   ];
   const columns = headings.map((heading, i) => (i ? (heading ? "figures-cell" : "bar") : ""));
-  return card(
-    title,
-    remarks.filter(Boolean).join(" "),
-    h(".result", table(headings, rows, columns)),
-  );
+  return html`<${Card} title=${title} about=${remarks.filter(Boolean).join(" ")}>
+    <div class="result"><${Table} headings=${headings} rows=${rows} columns=${columns} /></div>
+  <//>`;
 }
 
 function method(test) {
@@ -76,10 +87,11 @@ function method(test) {
 }
 
 function stageRow(test) {
+  const final = test.step ? ` (step ${count(test.step)})` : " (no RL)";
   return [
-    STAGES[test.stage] + (test.stage === "final" ? ` (step ${count(test.step)})` : ""),
-    h("b", percent(test.win_rate)),
-    h("span.muted", range(test.win_rate_ci, wholePercent)),
+    STAGES[test.stage] + (test.stage === "final" ? final : ""),
+    html`<b>${percent(test.win_rate)}</b>`,
+    html`<span class="muted">${range(test.win_rate_ci, wholePercent)}</span>`,
     intervalBar(test.win_rate, test.win_rate_ci, test.stage === "final"),
     percent(test.invalid_rate),
     fixed(test.mean_score),
@@ -87,15 +99,16 @@ function stageRow(test) {
   ];
 }
 
-function gainRow([stage, { win_rate, invalid_rate, mean_score, mean_reward }]) {
-  const change = ({ difference, ci }) =>
-    h("span", { title: range(ci, signed) }, signed(difference));
+function gainRow([stage, { win_rate, invalid_rate, mean_score, mean_reward }], hasBoth) {
+  const change = ({ difference, ci }, format = signed, unit = "") =>
+    html`<span title=${range(ci, format)}>${format(difference)}${unit}</span>`;
+  const meaning = stage === "warm_start" ? "What RL added" : hasBoth && "Warm start and RL together";
   return [
-    `Gain over ${STAGES[stage].toLowerCase()}`,
-    h("b", `${points(win_rate.difference)} pts`),
-    h("span.muted", range(win_rate.ci, points)),
+    html`Gain over ${STAGES[stage].toLowerCase()}${meaning && html`<small>${meaning}</small>`}`,
+    html`<b>${points(win_rate.difference)} pts</b>`,
+    html`<span class="muted">${range(win_rate.ci, points)}</span>`,
     verdict(win_rate, "No clear change in wins"),
-    h("span", { title: range(invalid_rate.ci, points) }, `${points(invalid_rate.difference)} pts`),
+    change(invalid_rate, points, " pts"),
     change(mean_score),
     mean_reward ? change(mean_reward) : NONE,
   ];

@@ -1,49 +1,42 @@
 // A job's page: its heading and notices, above one of its tabs.
 
-import { beforeAfterTab } from "../games/before-after.js";
-import { gamesTab } from "../games/browser.js";
-import { detailsTab } from "../job/details.js";
-import { leaderboardTab } from "../job/leaderboard.js";
-import { logsTab } from "../job/logs.js";
-import { overviewTab } from "../job/overview.js";
-import { ask, jobPath } from "../lib/api.js";
-import { h, show } from "../lib/dom.js";
-import { ago } from "../lib/format.js";
-import { poll } from "../lib/poll.js";
-import { jobActions } from "../parts/job-actions.js";
-import {
-  gameIds,
-  isEval,
-  isOver,
-  jobLink,
-  jobName,
-  labelLinks,
-  playableGames,
-  statusBadge,
-  weightsLink,
-} from "../parts/job-facts.js";
-import { notice } from "../parts/states.js";
-import { checkpointsTab } from "../weights/checkpoints.js";
-import { playTab } from "../weights/play.js";
-import { playgroundTab } from "../weights/playground.js";
+import { BeforeAfterTab } from "../games/before-after.js";
+import { GamesTab } from "../games/browser.js";
+import { DetailsTab } from "../job/details.js";
+import { Heading, StatusNotice } from "../job/heading.js";
+import { LeaderboardTab } from "../job/leaderboard.js";
+import { LogsTab } from "../job/logs.js";
+import { OverviewTab } from "../job/overview.js";
+import { ask, jobPath, queryString } from "../lib/api.js";
+import { useData } from "../lib/data.js";
+import { go } from "../lib/router.js";
+import { html, useRef } from "../lib/view.js";
+import { isEval, isOver, jobLink, playableGames } from "../parts/job-facts.js";
+import { Tabs } from "../parts/layout.js";
+import { NoSuchJob, Pending } from "../parts/states.js";
+import { CheckpointsTab } from "../weights/checkpoints.js";
+import { PlayTab } from "../weights/play.js";
+import { PlaygroundTab } from "../weights/playground.js";
 
-// A tab gives its `element`, and may give `update(job)`, which runs on every poll.
+// A tab is given the `job`, its `query`, and `setQuery`, which changes part of that.
 const TABS = {
-  "": ["Overview", overviewTab],
-  checkpoints: ["Checkpoints", checkpointsTab],
-  playground: ["Playground", playgroundTab],
-  play: ["Play", playTab],
-  games: ["Games", gamesTab],
-  "before-after": ["Before and after", beforeAfterTab],
-  logs: ["Logs", logsTab],
-  details: ["Details", detailsTab],
+  "": ["Overview", OverviewTab],
+  checkpoints: ["Checkpoints", CheckpointsTab],
+  playground: ["Playground", PlaygroundTab],
+  play: ["Play", PlayTab],
+  games: ["Games", GamesTab],
+  "before-after": ["Before and after", BeforeAfterTab],
+  logs: ["Logs", LogsTab],
+  details: ["Details", DetailsTab],
 };
 const EVAL_TABS = {
-  "": ["Leaderboard", leaderboardTab],
+  "": ["Leaderboard", LeaderboardTab],
   games: TABS.games,
   logs: TABS.logs,
   details: TABS.details,
 };
+/** A chat or a game exists only in its tab, so these are hidden and not removed. */
+const LASTING = ["playground", "play"];
 
 function tabsOf(job) {
   if (isEval(job)) return EVAL_TABS;
@@ -51,65 +44,35 @@ function tabsOf(job) {
   return playableGames(job).length ? TABS : others;
 }
 
-export async function jobPage(visit, id, tabName = "") {
-  const [head, notices] = [h("header.page-head"), h(".stack")];
-  let job, tabs, tab;
-  const changed = (verb) => (verb === "delete" ? (location.hash = "#/") : refresh());
-  const refresh = await poll(visit.signal, async () => {
-    job = await ask(jobPath(id), { signal: visit.signal });
-    tabs = tabsOf(job);
-    if (!(tabName in tabs)) tabName = "";
-    show(head, heading(job, changed));
-    show(notices, statusNotice(job, tabName));
-    tab ??= await tabs[tabName][1](job, visit);
-    await tab.update?.(job);
-    return !isOver(job);
+export function JobPage({ id, tab = "", query }) {
+  const loaded = useData((signal) => ask(jobPath(id), { signal }), [id], {
+    live: (job) => !isOver(job),
   });
-  const links = Object.entries(tabs).map(([name, [label]]) => {
-    const current = { "aria-current": name === tabName && "page", "data-key": `tab-${name}` };
-    return h("a", { href: jobLink(job, name), ...current }, label);
-  });
-  return h(".stack", head, h("nav.tabs", { "aria-label": "Job" }, links), notices, tab.element);
-}
+  // Each tab that has been opened, with the choices that it was left with.
+  const queries = useRef({}).current;
+  const job = loaded.data;
+  if (loaded.error?.status === 404) return html`<${NoSuchJob} />`;
+  if (!job) return html`<${Pending} of=${loaded} />`;
 
-function heading(job, changed) {
-  const { init_from, resume_from } = job.spec;
-  const facts = [
-    gameIds(job).join(" + "),
-    job.spec.model,
-    job.spec.name && job.id,
-    init_from && ["from ", weightsLink(init_from)],
-    resume_from && ["continues ", weightsLink(resume_from)],
-    job.attempt > 1 && `attempt ${job.attempt}`,
-    `submitted ${ago(job.created_at)}`,
-  ];
-  return [
-    h(
-      "div",
-      h(".title", h("h1", jobName(job)), statusBadge(job)),
-      h(
-        "p.muted",
-        facts.filter(Boolean).map((fact, i) => [i > 0 && " · ", fact]),
-      ),
-      labelLinks(job),
-    ),
-    h(
-      ".actions",
-      isOver(job) &&
-        !isEval(job) &&
-        !job.damaged.length &&
-        h("a.button", { href: `#/new?resume=${job.id}`, "data-key": "continue" }, "Continue"),
-      !isEval(job) &&
-        h("a.button", { href: `#/compare?jobs=${job.id}`, "data-key": "compare" }, "Compare"),
-      h("a.button", { href: `#/new?from=${job.id}`, "data-key": "clone" }, "Clone"),
-      jobActions(job, changed, { canDelete: true }),
-    ),
-  ];
-}
+  const tabs = tabsOf(job);
+  const current = tab in tabs ? tab : "";
+  queries[current] = query;
+  const href = (name, changes) => jobLink(job, name) + queryString({ ...queries[name], ...changes });
+  const onChanged = (verb) => (verb === "delete" ? go("#/") : loaded.refresh());
 
-function statusNotice(job, tabName) {
-  const log = tabName !== "logs" && [" ", h("a", { href: jobLink(job, "logs") }, "Read the log")];
-  if (job.error) return notice("bad", "Why it failed", job.error, log);
-  const sources = job.waits_for.map((id) => [" ", h("a", { href: jobLink({ id }) }, `Open ${id}`)]);
-  return job.status_reason && notice("info", "Waiting", job.status_reason, sources);
+  function panel([name, [, Tab]]) {
+    if (name !== current && !(name in queries && LASTING.includes(name))) return null;
+    const setQuery = (changes) => go(href(name, changes), { replace: true });
+    return html`<div key=${name} class="stack" hidden=${name !== current}>
+      <${Tab} job=${job} query=${queries[name]} setQuery=${setQuery} />
+    </div>`;
+  }
+
+  const links = Object.entries(tabs).map(([name, [label]]) => [href(name), label]);
+  return html`<div class="stack">
+    <${Heading} job=${job} onChanged=${onChanged} />
+    <${Tabs} label="Job" tabs=${links} current=${href(current)} />
+    <${StatusNotice} job=${job} linksToLog=${current !== "logs"} />
+    ${Object.entries(tabs).map(panel)}
+  </div>`;
 }

@@ -1,159 +1,142 @@
 // Two sets of weights answer the same messages, side by side.
 
+import { Message } from "../games/episode.js";
+import { useFollowedEnd } from "../job/scrolling.js";
 import { ask, jobPath } from "../lib/api.js";
-import { streamChat } from "../lib/chat.js";
-import { h, show } from "../lib/dom.js";
-import { labelled } from "../parts/layout.js";
+import { useLifetime } from "../lib/data.js";
+import { classes, html, useLayoutEffect, useRef } from "../lib/view.js";
+import { Labelled, Select } from "../parts/layout.js";
 import { toast } from "../parts/states.js";
-import { BASE, modelName, remember, weightsChoice, withWeights } from "./choice.js";
+import { useChats } from "./chats.js";
+import { BASE, WithAdapters, modelName, useWeights } from "./choice.js";
 
 const LEAST_TOKENS = 256;
 
-export function playgroundTab(job, { query, signal }) {
-  const { system_prompt, chat_template_kwargs, max_tokens_per_turn } = job.spec.sampling;
+export const PlaygroundTab = (props) => html`<${WithAdapters} Content=${Playground} ...${props} />`;
+
+function Playground({ job, query, setQuery, checkpoints }) {
   const sides = [
-    side(job, "Left weights", weightsChoice("beside", query.beside ?? BASE)),
-    side(job, "Right weights", weightsChoice("weights", query.weights)),
+    ["Left weights", "beside", useWeights(job, checkpoints, query.beside ?? BASE)],
+    ["Right weights", "weights", useWeights(job, checkpoints, query.weights)],
   ];
-  const numeric = (attributes) => h("input", { type: "number", required: true, ...attributes });
-  const temperature = numeric({ value: 0, min: 0, max: 2, step: "any" });
-  const tokens = numeric({ value: Math.max(LEAST_TOKENS, max_tokens_per_turn), min: 1 });
-  const system = h("textarea", { rows: 1, placeholder: "None" }, system_prompt);
-  const message = h("textarea", {
-    rows: 3,
-    required: true,
-    placeholder: "Enter sends. Shift and Enter starts a new line.",
-    onkeydown(event) {
-      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-      event.preventDefault();
-      form.requestSubmit();
-    },
+  const chats = useChats(sides.map(([, , { value }]) => modelName(job, value)));
+  const chosen = Object.fromEntries(sides.map(([, name, { value }]) => [name, value]));
+  const column = ([label, name, weights], side) =>
+    html`<section class="card stack">
+      <${Labelled} label=${label}>
+        <${Select}
+          name=${name}
+          ...${weights}
+          onChoose=${(value) => setQuery({ ...chosen, [name]: value })}
+        />
+      <//>
+      <${Chat} chats=${chats} side=${side} />
+    </section>`;
+  return html`
+    <div class="halves">${sides.map(column)}</div>
+    <${Composer} job=${job} chats=${chats} />
+  `;
+}
+
+function Chat({ chats: { exchanges, version }, side }) {
+  const box = useRef();
+  useFollowedEnd(box, [version]);
+  // A message that has just been sent is shown, wherever the reader had scrolled to.
+  useLayoutEffect(() => void box.current.scrollTo(0, box.current.scrollHeight), [exchanges.length]);
+  const items = exchanges.map(({ content, replies, isDropped }) => {
+    const { thought, words, isBusy, isCutOff, isStopped, problem } = replies[side];
+    const kind = (name) => classes(name, isDropped && "dropped");
+    const said = html`<span class="thought">${thought || null}</span><span>${words || null}</span>`;
+    return html`
+      <${Message} kind=${kind("from-model")} speaker="You" words=${content} />
+      <${Message} kind=${kind("from-game")} speaker="Model" words=${said} aria-busy=${isBusy || null}>
+        <div class="notes">
+          ${isCutOff && html`<span class="badge forfeit">Cut off</span>`}
+          ${isStopped && html`<span class="badge">Stopped</span>`}
+          ${problem && html`<span class="problem" role="alert">${problem}</span>`}
+        </div>
+      <//>
+    `;
   });
-  const action = (label, onclick) => h("button", { type: "button", onclick }, label);
-  const [send, stop] = [h("button.primary", "Send"), action("Stop", () => replying.abort())];
-  let replying;
+  return html`<ol class="conversation chat" aria-live="polite" tabindex="0" ref=${box}>${items}</ol>`;
+}
 
-  function setReplying(controller) {
-    replying = controller;
-    if ([send, stop].includes(document.activeElement)) message.focus();
-    [send.disabled, stop.disabled] = [Boolean(replying), !replying];
-  }
+/** The fields hold their own text, which no refresh touches. */
+function Composer({ job, chats: { isReplying, send, stop, clear } }) {
+  const { system_prompt, chat_template_kwargs, max_tokens_per_turn } = job.spec.sampling;
+  const [message, lifetime] = [useRef(), useLifetime()];
 
-  async function onsubmit(event) {
+  async function onSubmit(event) {
     event.preventDefault();
-    if (replying) return;
-    const content = message.value;
-    const opening = system.value.trim() ? [{ role: "system", content: system.value }] : [];
-    const settings = {
+    if (isReplying) return;
+    const { system, temperature, tokens } = event.target.elements;
+    const [box, content] = [message.current, message.current.value];
+    box.value = "";
+    if (event.submitter) box.focus(); // since the button is about to be disabled
+    const isAnswered = await send(content, {
+      system: system.value,
       chat_template_kwargs,
       temperature: temperature.valueAsNumber,
       max_tokens: tokens.valueAsNumber,
-    };
-    message.value = "";
-    setReplying(new AbortController());
-    const ended = AbortSignal.any([signal, replying.signal]);
-    const exchanges = await Promise.all(
-      sides.map((each) => each.answer(opening, content, settings, ended)),
-    );
-    // Both sides have the message in their history, or neither does.
-    const isAnswered = exchanges.every((each) => each.isAnswered);
-    exchanges.forEach((each) => (isAnswered ? each.keep() : each.drop()));
-    if (!isAnswered) message.value ||= content;
-    setReplying(null);
+    });
+    if (!isAnswered) box.value ||= content;
   }
 
-  function clear() {
-    replying?.abort();
-    sides.forEach((each) => each.clear());
+  function onKeyDown(event) {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    event.target.form.requestSubmit();
   }
 
-  function onchange() {
-    clear();
-    remember(
-      Object.fromEntries(sides.map(({ choice: { element } }) => [element.name, element.value])),
-    );
+  function onStop() {
+    message.current.focus();
+    stop();
   }
 
-  async function useOpening() {
+  async function fillInOpening() {
     try {
-      const { data } = await ask(jobPath(job.id, "/episodes"), { params: { limit: 20 }, signal });
-      const openings = data.flatMap(({ turns }) => turns.slice(0, 1));
-      if (!openings.length) throw new Error("The job hasn't kept a game yet.");
-      message.value = openings[Math.floor(Math.random() * openings.length)].observation;
-      message.focus();
+      message.current.value = await randomOpening(job, lifetime);
+      message.current.focus();
     } catch (error) {
-      if (!signal.aborted) toast(error.message);
+      if (!lifetime.aborted) toast(error.message);
     }
   }
 
-  const form = h(
-    "form.card.stack",
-    { onsubmit },
-    labelled("Message to both", message),
-    h(".actions", send, stop, action("Use a game's opening", useOpening), action("Clear", clear)),
-    h(
-      ".chat-settings",
-      labelled("System prompt", system),
-      labelled("Temperature", temperature),
-      labelled("Most tokens", tokens),
-    ),
-    h("small", "Both sides get these settings, and the job's variables for the chat template."),
-  );
-  setReplying(null);
-  const columns = h(
-    ".halves",
-    { onchange },
-    sides.map((each) => each.element),
-  );
-  const choices = sides.map((each) => each.choice);
-  return withWeights(h(".stack", columns, form), choices, signal);
+  const tokens = Math.max(LEAST_TOKENS, max_tokens_per_turn);
+  return html`<form class="card stack" onSubmit=${onSubmit}>
+    <${Labelled} label="Message to both">
+      <textarea
+        ref=${message}
+        rows="3"
+        required
+        placeholder="Enter sends. Shift and Enter starts a new line."
+        onKeyDown=${onKeyDown}
+      />
+    <//>
+    <div class="actions">
+      <button class="primary" disabled=${isReplying}>Send</button>
+      <button type="button" disabled=${!isReplying} onClick=${onStop}>Stop</button>
+      <button type="button" onClick=${fillInOpening}>Use a game's opening</button>
+      <button type="button" onClick=${clear}>Clear</button>
+    </div>
+    <div class="chat-settings">
+      <${Labelled} label="System prompt">
+        <textarea name="system" rows="1" placeholder="None" defaultValue=${system_prompt ?? ""} />
+      <//>
+      <${Labelled} label="Temperature">
+        <input name="temperature" type="number" required min="0" max="2" step="any" defaultValue="0" />
+      <//>
+      <${Labelled} label="Most tokens">
+        <input name="tokens" type="number" required min="1" defaultValue=${tokens} />
+      <//>
+    </div>
+    <small>Both sides get these settings, and the job's variables for the chat template.</small>
+  </form>`;
 }
 
-function side(job, label, choice) {
-  const log = h("ol.conversation.chat", { "aria-live": "polite", tabindex: 0 });
-  let history = [];
-
-  async function answer(opening, content, settings, signal) {
-    const [mine, asked] = [history, { role: "user", content }];
-    const [thought, words, notes] = [h("span.thought"), h("span"), h(".notes")];
-    const reply = h("li.from-game", h("small", "Model"), h("p", thought, words), notes);
-    reply.ariaBusy = "true";
-    const question = h("li.from-model", h("small", "You"), h("p", content));
-    let isAnswered = true;
-    log.append(question, reply);
-    log.scrollTop = log.scrollHeight;
-    const model = modelName(job, choice.element.value);
-    try {
-      const body = { model, messages: [...opening, ...mine, asked], ...settings };
-      for await (const { delta, finish_reason } of streamChat(body, signal)) {
-        const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
-        if (delta.reasoning) thought.append(delta.reasoning);
-        if (delta.content) words.append(delta.content);
-        if (finish_reason === "length") show(notes, h("span.badge.forfeit", "Cut off"));
-        if (atEnd) log.scrollTop = log.scrollHeight;
-      }
-    } catch (error) {
-      isAnswered = signal.aborted;
-      show(
-        notes,
-        isAnswered
-          ? h("span.badge", "Stopped")
-          : h("span.problem", { role: "alert" }, error.message),
-      );
-    }
-    reply.ariaBusy = null;
-    return {
-      isAnswered,
-      keep: () => mine.push(asked, { role: "assistant", content: words.textContent }),
-      drop: () => [question, reply].forEach((each) => each.classList.add("dropped")),
-    };
-  }
-
-  function clear() {
-    history = [];
-    log.replaceChildren();
-  }
-
-  const element = h("section.card.stack", labelled(label, choice.element), log);
-  return { element, choice, answer, clear };
+async function randomOpening(job, signal) {
+  const { data } = await ask(jobPath(job.id, "/episodes"), { params: { limit: 20 }, signal });
+  const openings = data.flatMap(({ turns }) => turns.slice(0, 1));
+  if (!openings.length) throw new Error("The job hasn't kept a game yet.");
+  return openings[Math.floor(Math.random() * openings.length)].observation;
 }
