@@ -21,7 +21,7 @@ if [ -d "$RIG" ]; then
 fi
 mkdir -p "$RIG/source"
 tar --create --exclude __pycache__ --exclude 'deploy/images/offline/*' .dockerignore README.md \
-  constraints.txt pyproject.toml docker-compose*.yml deploy scripts services |
+  LICENSE NOTICE constraints.txt pyproject.toml docker-compose*.yml deploy scripts services |
   tar --extract --directory "$RIG/source"
 chmod -R a+rX "$RIG/source"
 
