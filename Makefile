@@ -7,7 +7,7 @@ export NLTK_DATA ?= $(CURDIR)/.venv/nltk_data
 # Without cached bytecode, every vLLM that a test starts spends half a minute compiling itself.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup redis seaweedfs slow-tools newer-python demo up lint test test-slow test-slow-env test-slow-rest test-vllm test-cluster test-compose test-gpu bench constraints
+.PHONY: setup redis seaweedfs slow-tools newer-python demo up docs lint test test-slow test-slow-env test-slow-rest test-vllm test-cluster test-compose test-gpu bench constraints
 
 setup: .venv/installed
 
@@ -39,7 +39,11 @@ demo: setup
 up: setup redis
 	$(BIN)/scrimmage up
 
-lint: setup
+# Strictly, so that a broken link, or a page that the nav lacks, is an error.
+docs: setup
+	$(BIN)/mkdocs build --strict
+
+lint: setup docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

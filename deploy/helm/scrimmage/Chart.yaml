@@ -1,6 +1,6 @@
 apiVersion: v2
 name: scrimmage
-description: Train language models by having them play text games, with GRPO.
+description: Train language models by reinforcement learning, on your datasets and on text games.
 type: application
 version: 0.1.0
 appVersion: 0.1.0
