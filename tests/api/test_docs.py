@@ -20,5 +20,6 @@ def test_routes_and_settings_are_documented(service):
 def test_metrics_and_alerts_are_documented(service):
     metrics = re.findall(r"# TYPE scrimmage_(?:job_)?(\w+)", service.http.get("/metrics").text)
     rules = (ROOT / "deploy/helm/scrimmage/files/alerts.yaml").read_text()
-    names = [f"`{name}`" for name in metrics + re.findall(r"alert: (\w+)", rules)]
-    assert missing_from("how-to/monitoring.md", names) == []
+    alerts = re.findall(r"alert: (\w+)", rules)
+    assert missing_from("reference/metrics.md", [f"`{name}`" for name in metrics]) == []
+    assert missing_from("how-to/monitoring.md", [f"`{name}`" for name in alerts]) == []
