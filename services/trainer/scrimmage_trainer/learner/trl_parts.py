@@ -1,6 +1,6 @@
 """All that we use of TRL: tree packing, its GPU kernels and its fused head.
 
-TRL documents none of it, so its version is pinned. docs/explanation/architecture.md lists it all.
+TRL documents none of it, so its version is pinned. CONTRIBUTING.md lists it all.
 """
 
 import logging
