@@ -38,7 +38,8 @@ export function Tabs({ label, tabs, current }) {
   // On a narrow screen, the current tab may lie beyond the edge.
   useLayoutEffect(() => {
     const tab = nav.current.querySelector("[aria-current]");
-    tab?.scrollIntoView({ block: "nearest", inline: "center" });
+    const room = nav.current.clientWidth - tab?.offsetWidth;
+    if (tab) nav.current.scrollLeft = tab.offsetLeft - room / 2;
   }, [current]);
   const links = tabs.map(
     ([href, words]) =>
@@ -53,7 +54,7 @@ export function Tabs({ label, tabs, current }) {
  */
 export function Table({ headings, rows, columns = [], keys = [] }) {
   const head = headings.map((each, i) =>
-    each ? html`<th scope="col" class=${columns[i]}>${each}</th>` : html`<td />`,
+    each ? html`<th scope="col" class=${columns[i]}>${each}</th>` : html`<td class=${columns[i]} />`,
   );
   const cells = (row) => row.map((each, i) => html`<td class=${columns[i]}>${each}</td>`);
   // It takes the focus so that the keyboard can scroll it.
