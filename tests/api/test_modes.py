@@ -26,7 +26,7 @@ def service(make_service):
         ({"model": "acme/unlisted", **COLOCATE}, "model", "doesn't offer"),
         ({"model": UNSERVED, "sampling": {"moves": "tool_calls"}}, "sampling.moves", "no tools"),
         ({"resources": {"gpus": 5}}, "resources.gpus", "has 4 GPUs"),
-        ({"resources": {"cpu_processes": 2}}, "resources", "gpus: 0"),
+        ({"resources": {"cpu_processes": 2}}, "resources.cpu_processes", "gpus: 0"),
         ({"reporting": {"report_to": ["wandb"]}}, "reporting.report_to", "trackio"),
         ({"reporting": {"trackio_space_id": "me/mine"}}, "reporting.trackio_space_id", "acme/runs"),
         ({"reporting": {"project": "../up"}}, "reporting.project", "Should be"),

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from scrimmage.process.children import free_port
-from tests.api.harness import MODEL, OTHER_MODEL, cli
+from tests.api.harness import MODEL, OTHER_MODEL, bearer, cli
 
 
 def fields_named(response):
@@ -141,6 +141,22 @@ def test_one_idempotency_key_makes_one_job_however_it_is_repeated(service, redis
     assert service.store.folders.job_ids() == [*ids]
     assert service.post("ada", headers=key, seed=1).status_code == 409
     assert service.submit("bo", headers=key) not in ids
+
+
+def test_a_submission_is_found_by_its_key_and_only_by_its_owner(service):
+    def found(owner):
+        page = service.http.get("/v1/jobs?idempotency_key=k", headers=bearer(owner)).json()
+        return [job["id"] for job in page["data"]]
+
+    assert found("ada") == []
+    job_id = service.submit("ada", headers={"Idempotency-Key": "k"})
+    assert (found("ada"), found("bo"), found("admin")) == ([job_id], [], [])
+    assert job_id in service.post("ada", headers={"Idempotency-Key": "k"}, seed=1).text
+
+
+def test_a_blank_name_is_no_name(service):
+    for name, kept in [("", None), (" \t", None), ("\u200b\u3164\xa0", None), (" a b ", "a b")]:
+        assert service.post(name=name).json()["spec"]["name"] == kept
 
 
 def test_a_deleted_jobs_key_makes_a_job_with_a_new_id(service):

@@ -54,7 +54,7 @@ def test_trls_terms_win_over_inherited_steps():
         ({"resume_from": f"{JOB}@5"}, "resume_from", "init_from"),
         ({"init_from": JOB}, "resume_from", "not both"),
         ({"training": 5}, "training", "mapping"),
-        ({"training": {"steps": 1001, "keep_every": 1}}, "training", "Raise keep_every"),
+        ({"training": {"steps": 1001, "keep_every": 1}}, "training.keep_every", "Raise"),
         ({"players": ["base"]}, "players", "kind: eval"),
     ],
 )

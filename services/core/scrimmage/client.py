@@ -6,6 +6,7 @@ import re
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -39,10 +40,11 @@ from scrimmage.schema.api import (
 from scrimmage.schema.comparison import Comparison, Measure
 from scrimmage.schema.env import GameInfo, Split
 from scrimmage.schema.events import EVENT, Event, Finished, Started, Step, is_from_later_release
-from scrimmage.schema.files import ServiceInfo, Upload
+from scrimmage.schema.files import UPLOADS_ONLY, ServiceInfo, Upload
 from scrimmage.schema.results import CountedOutcome, EpisodeStopReason, Transcript
 from scrimmage.spec import JobSpec
 from scrimmage.spec.file import read_job_file
+from scrimmage.spec.findings import Findings
 from scrimmage.spec.inputs import file_fields, is_upload_id, with_ids_only
 from scrimmage.spec.resume import REPLACED_WHOLE, with_source_settings
 from scrimmage.spec.weights import WeightsName
@@ -60,6 +62,7 @@ FOLLOW_PATIENCE = 600.0
 """How long an outage may last before waiting for a job, or following one, gives up."""
 FILES_TIMEOUT = httpx.Timeout(1000, connect=10)
 """The service may take 15 minutes to read every row of a job's files."""
+MAY_BE_QUEUED = "If the job reached the service, it may be queued: `scrimmage jobs` will tell."
 
 
 class Client:
@@ -90,7 +93,11 @@ class Client:
         """
         key = quote(idempotency_key) if idempotency_key else uuid.uuid4().hex
         headers = {"Content-Type": "application/json", "Idempotency-Key": key}
-        return self._ask(Job, "POST", "/v1/jobs", headers=headers, **self._sending(job))
+        sending = self._sending(job)
+        try:
+            return self._ask(Job, "POST", "/v1/jobs", headers=headers, **sending)
+        except Unavailable as error:
+            raise Unavailable(f"{error}\n{MAY_BE_QUEUED}") from None
 
     def check(self, job: JobLike) -> None:
         """Raises what `submit` would, and queues nothing. It does upload the job's files."""
@@ -116,8 +123,9 @@ class Client:
         upload = cache(lambda path: self.upload(path).id)
 
         def with_uploads(fields: Mapping[str, Any]) -> dict[str, Any]:
-            spec = self._whole(fields)
-            return with_ids(fields, spec, Path(folder), upload) if spec else dict(fields)
+            with self._refusing_in_full(fields):
+                spec = self._whole(fields)
+                return with_ids(fields, spec, Path(folder), upload) if spec else dict(fields)
 
         return with_uploads
 
@@ -294,9 +302,30 @@ class Client:
 
     def _sending(self, job: JobLike) -> dict[str, Any]:
         folder = Path(job).parent if isinstance(job, str | Path) else Path()
-        fields = self.uploader(folder)(_job_fields(job))
+        written = read_job_file(Path(job), []) if isinstance(job, str | Path) else job
+        with self._refusing_in_full(written):
+            fields = _job_fields(written)
+        fields = self.uploader(folder)(fields)
         has_files = fields.keys() & {"dataset", "warm_start", "resume_from"}
         return {"content": _job_body(fields)} | ({"timeout": FILES_TIMEOUT} if has_files else {})
+
+    @contextmanager
+    def _refusing_in_full(self, job: JobSpec | Mapping[str, Any]) -> Iterator[None]:
+        """To what is found wrong here, adds what only the service can find, if that answers."""
+        try:
+            yield
+        except JobError as error:
+            (findings := Findings()).add(error.problems)
+            with suppress(ScrimmageError):
+                body = _job_body(_given(job) if isinstance(job, JobSpec) else job)
+                headers = {"Content-Type": "application/json"}
+                try:
+                    self._connection.request(
+                        "POST", "/v1/jobs/check", headers=headers, content=body
+                    )
+                except JobError as theirs:  # which take a path for a file that wasn't uploaded
+                    findings.add(it for it in theirs.problems if it.message != UPLOADS_ONLY)
+            raise JobError(findings.problems) from None
 
     def _whole(self, fields: Mapping[str, Any]) -> JobSpec | None:
         """None if the job can name no file of its own, or if the service is sure to refuse it."""
@@ -418,9 +447,8 @@ def _path(job_id: str, *rest: str) -> str:
     return "/".join(["/v1/jobs", job_id, *rest])
 
 
-def _job_fields(job: JobLike) -> Mapping[str, Any]:
+def _job_fields(fields: JobSpec | Mapping[str, Any]) -> Mapping[str, Any]:
     """What the job leaves out is for the service to fill in."""
-    fields = read_job_file(Path(job), []) if isinstance(job, str | Path) else job
     # A job that goes on from another is whole only with that one's settings, which the service has.
     if isinstance(fields, JobSpec) and fields.resume_from:
         return _given(fields)

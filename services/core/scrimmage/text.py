@@ -1,9 +1,12 @@
 """Text from users and models."""
 
 import re
+from unicodedata import category
 
 OBSERVATION = "{observation}"
 _THINK_TAG = re.compile(r"<(/?)think>", re.IGNORECASE)
+_FILLERS = "\u115f\u1160\u2800\u3164\uffa0"
+"""Letters and symbols that are drawn as nothing."""
 
 
 def without_thinking(text: str) -> str:
@@ -26,6 +29,11 @@ def opening_text(prompt: str | None, observation: str) -> str:
     if prompt and OBSERVATION in prompt:
         return prompt.replace(OBSERVATION, observation)
     return f"{prompt.rstrip()}\n\n{observation}" if prompt else observation
+
+
+def is_blank(text: str) -> bool:
+    """Whether a reader would see nothing: only spaces, controls, and marks with nothing to mark."""
+    return all(c.isspace() or category(c) in ("Cc", "Cf", "Mn") or c in _FILLERS for c in text)
 
 
 def printable(text: str) -> str:

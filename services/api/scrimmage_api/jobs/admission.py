@@ -25,7 +25,9 @@ def never_fits(
     else:
         problems = _training_problems(spec, settings)
     problems += own_tasks.problems(spec, settings)
-    return problems or _quota_problems(spec, settings, quota, source_models)
+    refused = {problem.field for problem in problems}
+    over_quota = _quota_problems(spec, settings, quota, source_models)
+    return problems + [problem for problem in over_quota if problem.field not in refused]
 
 
 def source_problems(
@@ -54,16 +56,16 @@ def _pools(spec: JobSpec, source_models: SourceModels) -> dict[str, int]:
 
 
 def _training_problems(spec: JobSpec, settings: Settings) -> list[Problem]:
+    problems = _machine_problems(spec, settings) + _reporting_problems(spec, settings)
     if (offer := settings.offer(spec.model)) is None:
         advice = suggest(spec.model, (offer.id for offer in settings.models))
-        return [Problem("model", f"This service doesn't offer that model. {advice}")]
-    problems = _machine_problems(spec, settings)
+        return [Problem("model", f"This service doesn't offer that model. {advice}"), *problems]
     if spec.sampling.moves == "tool_calls" and not offer.tool_calls:
         message = "This model's chat template has no tools. Set it to text, or change model."
         problems.append(Problem("sampling.moves", message))
     if spec.vllm.mode == "server":
         problems += _sampler_problems(spec, offer)
-    return problems + _reporting_problems(spec, settings)
+    return problems
 
 
 def _machine_problems(spec: JobSpec, settings: Settings) -> list[Problem]:

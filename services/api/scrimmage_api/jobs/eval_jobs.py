@@ -43,7 +43,7 @@ def problems(spec: JobSpec, settings: Settings, source_models: SourceModels) -> 
     ]
     if spec.vllm.mode == "colocate":
         found.append(Problem("vllm.mode", "An evaluation job uses the service's pools. Remove it."))
-    return found or list(_slot_problems(spec, settings, source_models))
+    return [*found, *_slot_problems(spec, settings, source_models)]
 
 
 def source_problems(field: str, source: JobSpec, settings: Settings) -> list[Problem]:

@@ -19,6 +19,7 @@ from scrimmage.errors import JobError, Problem, ScrimmageError
 from scrimmage.runs.warm_start_file import check_chat_file
 from scrimmage.schema.files import DatasetPreview
 from scrimmage.spec import JobSpec
+from scrimmage.spec.findings import Findings
 
 Answer = TypeVar("Answer")
 Files = Mapping[str, Path]
@@ -32,13 +33,16 @@ _CHILDREN.set_forkserver_preload([__name__])
 
 
 def check_rows(spec: JobSpec, files: Files) -> None:
+    findings = Findings()
     if spec.dataset:
-        check_dataset(spec, files)
+        with findings.collecting():
+            check_dataset(spec, files)
     if CHATS in files:
         try:
             check_chat_file(files[CHATS])
         except ScrimmageError as error:
-            raise JobError([Problem(CHATS, str(error))]) from None
+            findings.add([Problem(CHATS, str(error))])
+    findings.raise_any()
 
 
 def first_rows(spec: JobSpec, files: Files) -> DatasetPreview:

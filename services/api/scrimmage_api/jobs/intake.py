@@ -3,14 +3,17 @@
 import hashlib
 import json
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from scrimmage.errors import JobError, Problem, ScrimmageError
 from scrimmage.run_folder import RunFolder, StoredJob, new_job_id
-from scrimmage.runs.sources import RESUME, named_weights
+from scrimmage.runs.sources import CHATS, RESUME, named_weights
 from scrimmage.schema.events import Warned
 from scrimmage.schema.files import DatasetPreview
 from scrimmage.spec import JobSpec
+from scrimmage.spec.findings import Findings
 from scrimmage.spec.resume import with_source_settings
 from scrimmage.spec.weights import WeightsName
 from scrimmage_api.jobs import transitions
@@ -37,6 +40,8 @@ class Order(NamedTuple):
     caller: Caller
     submission: Submission | None
     files: Files
+    findings: Findings
+    """What is wrong so far. With any, `spec` is only what is left of the job to check."""
     earlier: Record | None = None
     """The job that the request has made already, if it is a repeat."""
     warnings: tuple[Warned, ...] = ()
@@ -51,50 +56,75 @@ class Intake:
         self._sources = Sources(store)
         self._files = files
 
-    def read(self, fields: dict[str, Any], caller: Caller, idempotency_key: str | None) -> Order:
-        submission = None
-        if idempotency_key:
-            key = _digest([caller.name, idempotency_key])
-            submission = Submission(key=key, body=_digest(fields))
+    def read(
+        self,
+        fields: dict[str, Any],
+        caller: Caller,
+        idempotency_key: str | None,
+        unstorable: Sequence[Problem] = (),
+    ) -> Order:
+        submission, findings = None, Findings()
+        if unstorable:
+            fields = findings.set_aside(fields, list(unstorable))
+        elif idempotency_key:
+            submission = Submission(key=_key(caller, idempotency_key), body=_digest(fields))
             # A repeat is answered whatever has been deleted, has filled up or is down since.
             if earlier := self._earlier(submission):
-                return Order(earlier.spec, caller, submission, {}, earlier)
-        if source := self._resumed(fields, caller):
-            fields = with_source_settings(fields, source.spec)
-        spec = self._with_service_defaults(JobSpec.parse(fields), caller)
-        self._refuse_code(spec)
-        files = self._files.find(spec, caller.name, source)
-        return Order(with_game_ids(spec, files), caller, submission, files)
+                return Order(earlier.spec, caller, submission, {}, findings, earlier)
+        try:
+            if source := self._resumed(fields, caller):
+                fields = with_source_settings(fields, source.spec)
+        except JobError as error:
+            source, fields = None, findings.set_aside(fields, error.problems)
+        spec = self._with_service_defaults(JobSpec.salvage(fields, findings), caller)
+        findings.add(code_problems(spec, self._settings))
+        files = self._files.find(spec, caller.name, source, findings)
+        return Order(with_game_ids(spec, files), caller, submission, files, findings)
+
+    def whole(self, fields: dict[str, Any], caller: Caller) -> dict[str, Any]:
+        """With the settings of the job that it goes on from, if there is such a job."""
+        with suppress(JobError):
+            if source := self._resumed(fields, caller):
+                return with_source_settings(fields, source.spec)
+        return fields
+
+    def submitted(self, caller: Caller, idempotency_key: str) -> Record | None:
+        """The job that this caller's request with that key has made, if it has made one yet."""
+        return self._made_by(_key(caller, idempotency_key))
 
     def preview(self, fields: dict[str, Any], caller: Caller) -> DatasetPreview:
         if source := self._resumed(fields, caller):
             fields = with_source_settings(fields, source.spec)
         spec = previewed_job(fields)
-        return self._files.preview(spec, self._files.find(spec, caller.name, source))
+        files = self._files.find(spec, caller.name, source, findings := Findings())
+        findings.raise_any()
+        return self._files.preview(spec, files)
 
     def screen(self, order: Order) -> None:
-        """Refuses what needs no env to refuse."""
-        spec, caller = order.spec, order.caller
-        sources = self._sources.check(spec, caller)
-        problems = [
-            problem
-            for field, source in sources.items()
-            for problem in source_problems(spec, field, source.spec, self._settings)
-        ] or never_fits(spec, self._settings, caller.quota, _models(sources))
+        """Finds what needs no env to find."""
+        spec, caller, findings = order.spec, order.caller, order.findings
+        sources = self._sources.check(spec, caller, findings)
+        for field, source in sources.items():
+            findings.add(source_problems(spec, field, source.spec, self._settings))
+        findings.add(never_fits(spec, self._settings, caller.quota, _models(sources)))
         if spec.priority > caller.max_priority:
             message = f"This key's jobs may have a priority of at most {caller.max_priority}."
-            problems.append(Problem("priority", message))
-        if problems:
-            raise JobError(problems)
-        self._require_room(caller.name)
+            findings.add([Problem("priority", message)])
+        if not findings.problems:
+            self._require_room(caller.name)
 
     def check_rows(self, order: Order) -> None:
-        self._files.check(order.spec, order.caller.name, order.files)
+        spec, files = order.spec, order.files
+        if order.findings.doubts("dataset"):  # then only the warm start's chats can be read
+            spec = spec.model_copy(update={"dataset": None})
+            files = {field: held for field, held in files.items() if field == CHATS}
+        self._files.check(spec, order.caller.name, files)
 
     def accept(self, order: Order) -> Record:
         """For a job that has passed `screen`, the env's check and `check_rows`."""
-        spec, caller, submission, files, _, warnings = order
-        job_id, sources = new_job_id(), self._sources.check(spec, caller)
+        spec, caller, submission, files, findings, _, warnings = order
+        job_id, sources = new_job_id(), self._sources.check(spec, caller, findings)
+        findings.raise_any()
         with self._store.folders.draft(job_id) as draft:
             self._files.copy(files, draft)
             awaited = self._copy_what_is_ready(spec, sources, draft)
@@ -127,7 +157,8 @@ class Intake:
     def resume(self, record: Record) -> Record:
         with self._store.lock(f"owner:{record.owner}"):
             if record.status == "paused":
-                self._refuse_code(record.spec)
+                if problems := code_problems(record.spec, self._settings):
+                    raise JobError(problems)
                 self._require_room(record.owner)
             return self._store.update(
                 record.id, lambda latest: transitions.resume(latest, time.time())
@@ -137,10 +168,6 @@ class Intake:
         if (name := fields.get(RESUME)) and isinstance(name, str):
             return self._sources.find(RESUME, WeightsName.parse(name), caller)
         return None
-
-    def _refuse_code(self, spec: JobSpec) -> None:
-        if problems := code_problems(spec, self._settings):
-            raise JobError(problems)
 
     def _with_service_defaults(self, spec: JobSpec, caller: Caller) -> JobSpec:
         defaults: dict[str, object] = {}
@@ -159,17 +186,21 @@ class Intake:
         return spec.model_copy(update=defaults)
 
     def _earlier(self, submission: Submission) -> Record | None:
-        if (job_id := self._store.index.submitted(submission.key)) is None:
+        record = self._made_by(submission.key)
+        if record and record.submission != submission:
+            raise KeyReused(
+                f"That Idempotency-Key was used for a different job, {record.id}. Send a new one."
+            )
+        return record
+
+    def _made_by(self, key: str) -> Record | None:
+        if (job_id := self._store.index.submitted(key)) is None:
             return None
         try:
             record = self._store.repair(job_id)
         except NoSuchJob:
             return None  # the request was cut off before the job came to exist
-        if record.deleted or record.damaged:
-            return None
-        if record.submission != submission:
-            raise KeyReused("That Idempotency-Key was used for a different job. Send a new one.")
-        return record
+        return None if record.deleted or record.damaged else record
 
     def _require_room(self, owner: str) -> None:
         if self._store.index.count("queued", owner) >= self._settings.max_queued_jobs_per_owner:
@@ -202,6 +233,10 @@ class Intake:
 
 def _models(sources: dict[str, Record]) -> dict[str, str]:
     return {source.id: source.spec.model for source in sources.values()}
+
+
+def _key(caller: Caller, idempotency_key: str) -> str:
+    return _digest([caller.name, idempotency_key])
 
 
 def _digest(value: object) -> str:

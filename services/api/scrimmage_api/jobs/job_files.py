@@ -15,6 +15,7 @@ from scrimmage.runs.inputs import Inputs
 from scrimmage.schema.files import CODE_SUFFIXES, UPLOADS_ONLY, DatasetPreview, is_code
 from scrimmage.schema.results import Input
 from scrimmage.spec import JobSpec
+from scrimmage.spec.findings import Findings
 from scrimmage.spec.inputs import FileField, file_fields, is_upload_id, with_files
 from scrimmage.storage import Location, locate
 from scrimmage_api.jobs.file_reader import DATASET, check_rows, first_rows, in_child
@@ -47,10 +48,10 @@ class JobFiles:
         self._store = store
         self._uploads = uploads
 
-    def find(self, spec: JobSpec, owner: str, resumed: Record | None = None) -> Files:
-        """A job that goes on from another may name that one's files, though they were deleted."""
+    def find(self, spec: JobSpec, owner: str, resumed: Record | None, findings: Findings) -> Files:
+        """Those that it may have. One that goes on may name its source's, though deleted since."""
         if spec.dataset and spec.dataset.id:
-            raise JobError([Problem("dataset.id", UPLOADS_ONLY)])
+            findings.add([Problem("dataset.id", UPLOADS_ONLY)])
         if not (named := file_fields(spec)):
             return {}
         held = {
@@ -64,14 +65,14 @@ class JobFiles:
             inputs = Inputs(self._store.folders.run(resumed.id).inputs)
             for file_id, described in inputs.by_value(resumed.spec).items():
                 held[file_id] = Held(described, inputs.location(described))
-        if problems := [
-            Problem(field, message)
-            for field, file in named.items()
-            if (message := _problem(file, held.get(file.value)))
-        ]:
-            raise JobError(problems)
-        files = {field: held[file.value] for field, file in named.items()}
-        self._require_little_code(files)
+        files = {}
+        for field, file in named.items():
+            if message := _problem(file, held.get(file.value)):
+                findings.add([Problem(field, message)])
+            else:
+                files[field] = held[file.value]
+        with findings.collecting():
+            self._require_little_code(files)
         return files
 
     def check(self, spec: JobSpec, owner: str, files: Files) -> None:
@@ -121,9 +122,9 @@ def with_game_ids(spec: JobSpec, files: Files) -> JobSpec:
     """A game without an id is named after its file, and not after that file's id."""
     ids = {}
     for name, game in spec.game.by_name.items():
-        if game.file == game.id:
-            field = spec.game.field_of(name)
-            ids[f"{field}.id"] = PurePath(files[f"{field}.file"].described.name).stem[:100].strip()
+        field = spec.game.field_of(name)
+        if game.file == game.id and (held := files.get(f"{field}.file")):
+            ids[f"{field}.id"] = PurePath(held.described.name).stem[:100].strip()
     return with_files(spec, ids)
 
 

@@ -5,6 +5,7 @@ from scrimmage.run_folder import RunFolder
 from scrimmage.runs.sources import RESUME, bring, is_brought, named_weights, problems, will_keep
 from scrimmage.runs.weights import resolve
 from scrimmage.spec import JobSpec
+from scrimmage.spec.findings import Findings
 from scrimmage.spec.resume import step_problems
 from scrimmage.spec.weights import WeightsName
 from scrimmage.storage import StoreError, locate
@@ -27,7 +28,7 @@ def deleted(field: str, job_id: str) -> JobError:
 
 
 class Sources:
-    """Every method raises `JobError` for weights that will never come."""
+    """Weights that will never come are a `JobError`, or in `check` a finding."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -42,20 +43,21 @@ class Sources:
         _require_whole(field, source)
         return source
 
-    def check(self, spec: JobSpec, caller: Caller) -> dict[str, Record]:
+    def check(self, spec: JobSpec, caller: Caller, findings: Findings) -> dict[str, Record]:
         """The job to copy from, for each field that needs one."""
         sources: dict[str, Record] = {}
         for field, name in named_weights(spec).items():
             if RESUME in sources and field in _inherited(spec, sources[RESUME]):
                 continue
-            sources[field] = source = self.find(field, name, caller)
-            found = problems(spec, field, source.spec)
-            if field == RESUME and not found:
-                step = max(0, source.progress.checkpoint)
-                found += step_problems(spec, step, source.status == "succeeded")
-            if found:
-                raise JobError(found)
-            self.is_ready(field, name, source)
+            with findings.collecting():
+                sources[field] = source = self.find(field, name, caller)
+                found = problems(spec, field, source.spec)
+                if field == RESUME and source.spec.kind != "eval":
+                    step = max(0, source.progress.checkpoint)
+                    found += step_problems(spec, step, source.status == "succeeded")
+                if found:
+                    raise JobError(found)
+                self.is_ready(field, name, source)
         return sources
 
     def is_ready(self, field: str, name: WeightsName, source: Record) -> bool:

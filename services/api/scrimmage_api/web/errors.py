@@ -17,6 +17,7 @@ from scrimmage.errors import JobError, Problem
 from scrimmage.runs.weights import NoSuchWeights
 from scrimmage.schema.api import RATE_LIMITED, ErrorBody, ErrorDetail, FieldProblem
 from scrimmage.schema.chat import ChatError
+from scrimmage.spec.findings import MAX_PROBLEMS
 from scrimmage.storage import StoreError
 from scrimmage_api.jobs.folders import is_disk_full
 from scrimmage_api.jobs.intake import KeyReused, QueueFull
@@ -30,7 +31,6 @@ from scrimmage_api.web.upload_body import CodeNotAllowed
 
 log = logging.getLogger(__name__)
 
-MAX_PROBLEMS = 20
 RETRY_SOON = {"Retry-After": "2"}
 OPENAI_ROUTES = "OpenAI's API is under /openai/v1, and has only /models and /chat/completions."
 
@@ -155,6 +155,8 @@ def explain(error: Exception) -> Refusal:
 
 def _invalid(problems: list[Problem]) -> Refusal:
     shown = problems[:MAX_PROBLEMS]
+    if more := len(problems) - len(shown):
+        shown.append(Problem("", f"And {more:,} more."))
     return Refusal(422, "\n".join(map(str, shown)), shown)
 
 

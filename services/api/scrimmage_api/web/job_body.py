@@ -17,6 +17,14 @@ MAX_INTEGER = 2**53
 
 
 async def read_job_body(request: Request) -> dict[str, Any]:
+    fields = await read_any_job_body(request)
+    if problems := unstorable(fields):
+        raise JobError(problems)
+    return fields
+
+
+async def read_any_job_body(request: Request) -> dict[str, Any]:
+    """For a route that reports what is `unstorable` along with the job's other problems."""
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type not in (JSON, YAML):
         raise HTTPException(415, f"Send the job with `Content-Type: {JSON}`, or `{YAML}`.")
@@ -28,21 +36,22 @@ async def read_job_body(request: Request) -> dict[str, Any]:
                 raise HTTPException(413, f"A job may be at most {MAX_JOB_BYTES // 1024} KiB.")
     except ClientDisconnect:
         raise JobError([Problem("", "The request was cut off.")]) from None
-    fields = await run_in_threadpool(parse_job_text, raw, "The body", as_json=media_type == JSON)
-    if problem := next(_problems(fields, []), None):
-        raise JobError([problem])
-    return fields
+    return await run_in_threadpool(parse_job_text, raw, "The job", as_json=media_type == JSON)
+
+
+def unstorable(fields: dict[str, Any]) -> list[Problem]:
+    """What the spec lets through in its free-form parts, but a record couldn't hold unchanged."""
+    return list(_problems(fields, []))
 
 
 def _problems(value: object, path: list[str]) -> Iterator[Problem]:
-    """What the spec lets through in its free-form parts, but a record couldn't hold unchanged."""
     field = ".".join(part[:100] for part in path)
     if isinstance(value, dict):
         for key, inner in value.items():
             if not isinstance(key, str):
                 yield Problem(field, f"The key {key} should be text. Put it in quotes.")
             yield from _problems(key, path)
-            yield from _problems(inner, [*path, key])
+            yield from _problems(inner, [*path, str(key)])
     elif isinstance(value, list):
         for number, inner in enumerate(value):
             yield from _problems(inner, [*path, str(number)])

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated, Any
 
+import httpx
 from fastapi import APIRouter, Depends, Header, Query, Response
 
 from scrimmage.remote.game_check import check_job
@@ -23,13 +24,14 @@ from scrimmage_api.jobs.record import Record
 from scrimmage_api.jobs.store import Change
 from scrimmage_api.web.context import Service, TheCaller, TheRecord, TheService, TheThreads
 from scrimmage_api.web.errors import documented
-from scrimmage_api.web.job_body import read_job_body
+from scrimmage_api.web.job_body import JSON, YAML, read_any_job_body, read_job_body, unstorable
 from scrimmage_api.web.threads import DEADLINES, Threads, TooSlow
 
 router = APIRouter(tags=["jobs"])
 
 COPY_DEADLINE = 1800
 """For a submission that names weights or uploads, which may copy a whole model."""
+ANY_MAPPING = {"schema": {"type": "object"}, "example": {"game": "wordle"}}
 
 
 @router.post("", status_code=201, responses=documented(409, 413, 415, 429, 507))
@@ -37,7 +39,7 @@ async def submit_job(
     threads: TheThreads,
     service: TheService,
     caller: TheCaller,
-    fields: Annotated[dict[str, Any], Depends(read_job_body)],
+    fields: Annotated[dict[str, Any], Depends(read_any_job_body)],
     response: Response,
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
 ) -> Job:
@@ -55,24 +57,53 @@ async def check_submission(
     threads: TheThreads,
     service: TheService,
     caller: TheCaller,
-    fields: Annotated[dict[str, Any], Depends(read_job_body)],
+    fields: Annotated[dict[str, Any], Depends(read_any_job_body)],
 ) -> None:
     """Refuse the job as submitting it would, and queue nothing."""
     await _check(service, threads, caller, fields, None)
 
 
+@router.post(
+    "/parse",
+    responses=documented(413, 415),
+    openapi_extra={
+        "requestBody": {"required": True, "content": {JSON: ANY_MAPPING, YAML: ANY_MAPPING}}
+    },
+)
+async def parse_job(
+    threads: TheThreads,
+    service: TheService,
+    caller: TheCaller,
+    fields: Annotated[dict[str, Any], Depends(read_job_body)],
+) -> dict[str, Any]:
+    """Give a job's text back as JSON, with what it inherits by `resume_from`, and check nothing."""
+    return await threads.wait_on("storage", partial(service.intake.whole, fields, caller))
+
+
 async def _check(
     service: Service, threads: Threads, caller: Caller, fields: dict[str, Any], key: str | None
 ) -> Order:
-    order = await threads.wait_on("storage", partial(service.intake.read, fields, caller, key))
-    if not order.earlier:
-        await threads.wait_on("storage", partial(service.intake.screen, order))
-        env_url, servers = service.settings.env_url, service.settings.openenv_servers
-        check = partial(check_job, order.spec, env_url, caller.name, DEADLINES["env"], servers)
-        games = await threads.wait_on("env", check)
-        order = order._replace(warnings=tuple(game_warnings(order.spec, games)))
+    """Every stage runs on what the earlier ones left, so that one refusal has all the problems."""
+    intake, settings = service.intake, service.settings
+    order = await threads.wait_on(
+        "storage", lambda: intake.read(fields, caller, key, unstorable(fields))
+    )
+    if order.earlier:
+        return order
+    await threads.wait_on("storage", partial(intake.screen, order))
+    spec, findings, servers = order.spec, order.findings, settings.openenv_servers
+    check = partial(check_job, spec, settings.env_url, caller.name, DEADLINES["env"], servers)
+    try:
+        with findings.collecting():
+            games = await threads.wait_on("env", check)
+            order = order._replace(warnings=tuple(game_warnings(spec, games)))
         if order.files:
-            await threads.wait_on("check of the rows", partial(service.intake.check_rows, order))
+            with findings.collecting():
+                await threads.wait_on("check of the rows", partial(intake.check_rows, order))
+    except (httpx.HTTPError, TooSlow):
+        findings.raise_any()  # no retry would mend those
+        raise
+    findings.raise_any()
     return order
 
 
@@ -84,13 +115,21 @@ async def list_jobs(
     status: Status | None = None,
     owner: Annotated[str | None, Query(pattern=r"^[A-Za-z0-9_.@-]{1,63}$")] = None,
     label: Annotated[list[str] | None, Query(description="KEY=VALUE. A job must have all.")] = None,
+    idempotency_key: Annotated[
+        str | None, Query(min_length=1, max_length=255, description="Of one of your submissions.")
+    ] = None,
     cursor: Annotated[str | None, Query(pattern=LIST_CURSOR)] = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> Page[Job]:
     """Newest first. An admin key sees every owner's jobs, and any other key its own.
 
-    With several filters, a page may be short or empty and still have a `next`.
+    With several filters, a page may be short or empty and still have a `next`. With
+    `idempotency_key`, it has the job that your submission with that key has made, or none.
     """
+    if idempotency_key:
+        find = partial(service.intake.submitted, caller, idempotency_key)
+        record = await threads.wait_on("storage", find)
+        return Page(data=[await get_job(service, threads, record)] if record else [])
     labels = parse_selector(label or [])
     if not caller.admin and owner not in (None, caller.name):
         return Page(data=[])
@@ -171,6 +210,7 @@ def _job(record: Record, position: int | None, waiting: str | None) -> Job:
         created_at=datetime.fromtimestamp(record.created_at, UTC),
         started_at=_moment(record.started_at),
         finished_at=_moment(record.finished_at),
+        ran_seconds=record.ran_seconds,
     )
 
 

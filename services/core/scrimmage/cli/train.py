@@ -71,9 +71,11 @@ def train(
     """Run a job on this machine, with no Redis."""
     from scrimmage.cli.display import console, follow, show_result
     from scrimmage.cli.train_flags import job_from_flags
-    from scrimmage.errors import ScrimmageError
+    from scrimmage.errors import JobError, ScrimmageError
+    from scrimmage.local.review import review
     from scrimmage.local.train import local_run
     from scrimmage.run_folder import RunFolder
+    from scrimmage.spec.findings import Findings
     from scrimmage.storage import locate
 
     flags: dict[str, object] = {
@@ -88,7 +90,9 @@ def train(
         "reporting.trackio_space_id": trackio_space_id,
     }
     earlier = RunFolder(locate(output_dir).resolve()) if output_dir else None
-    spec = job_from_flags(job, flags, overrides or [], earlier)
+    spec = job_from_flags(job, flags, overrides or [], earlier, findings := Findings())
+    if findings.problems:
+        review(spec, env_url, findings)  # which raises them with the rest
     again = "Run the same command again"
     if output_dir is None:
         output_dir = time.strftime("runs/%Y-%m-%d-%H%M%S")
@@ -101,6 +105,10 @@ def train(
             spec, run, env_url, vllm_server_url, adapters_dir, warm_start_file, tell
         ) as events:
             finished = follow(events)
+    except JobError as error:
+        findings.add(error.problems)
+        review(spec, env_url, findings)
+        raise
     except KeyboardInterrupt:
         console.print(f"Stopped. {again} to resume.")
         raise typer.Exit(130) from None
@@ -116,39 +124,18 @@ def train(
 
 def validate(job: JobFile, overrides: Overrides = None, env_url: EnvUrl = None) -> None:
     """Print a job with its defaults filled in and estimate its memory, or say what is wrong."""
-    from contextlib import ExitStack
-    from importlib.util import find_spec
-
     from pydantic_core import to_json
 
     from scrimmage.cli.train_flags import job_from_flags
-    from scrimmage.datasets.hub import with_hub_files
     from scrimmage.errors import ScrimmageError
-    from scrimmage.local.envs import checked_env, needs_shared_env, scratch_own_env
-    from scrimmage.local.inputs import check_inputs, copied_inputs
     from scrimmage.local.memory import describe
-    from scrimmage.remote.game_warnings import game_warnings
+    from scrimmage.local.review import review
     from scrimmage.remote.model_shape import ModelShape
-    from scrimmage.spec.inputs import code_fields, file_fields
+    from scrimmage.spec.findings import Findings
     from scrimmage.text import printable
 
-    spec = job_from_flags(job, {}, overrides or [])
-    has_env, own_env_url = find_spec("textarena"), None
-    with copied_inputs(loaded := with_hub_files(spec)) as inputs, ExitStack() as stack:
-        notes = check_inputs(loaded, inputs)
-        if has_env and inputs.read().keys() == file_fields(loaded).keys():
-            own_env_url, _ = stack.enter_context(scratch_own_env(loaded, inputs))
-        elif code_fields(spec):
-            typer.echo(
-                "The code wasn't checked: that needs it here, and the 'env' extra.", err=True
-            )
-        if has_env or env_url or not needs_shared_env(spec):
-            games = stack.enter_context(checked_env(loaded, env_url, own_env_url)).games
-            notes += [f"Warning: {warning.message}" for warning in game_warnings(spec, games)]
-        else:
-            typer.echo(
-                "The game wasn't checked: that needs the 'env' extra, or --env-url.", err=True
-            )
+    spec = job_from_flags(job, {}, overrides or [], findings=(findings := Findings()))
+    notes = review(spec, env_url, findings)
     typer.echo(to_json(spec.every_field(), indent=2).decode())
     for note in notes:  # after the job, which is long enough to scroll them away
         typer.echo(printable(note), err=True)

@@ -7,6 +7,7 @@ from scrimmage.local.sources import read_job
 from scrimmage.run_folder import RunFolder
 from scrimmage.spec import JobSpec
 from scrimmage.spec.file import apply_override, locate, read_job_file
+from scrimmage.spec.findings import Findings
 from scrimmage.spec.inputs import with_paths_from
 
 # A field of the file that would otherwise win over a flag.
@@ -20,7 +21,11 @@ NAME_THE_TASK = ("resume_from", "dataset", "game.file")
 
 
 def job_from_flags(
-    file: Path | None, flags: dict[str, object], overrides: list[str], run: RunFolder | None = None
+    file: Path | None,
+    flags: dict[str, object],
+    overrides: list[str],
+    run: RunFolder | None = None,
+    findings: Findings | None = None,
 ) -> JobSpec:
     """`flags` are by field, and None if not given. They win over the file, and overrides do too."""
     data: dict[str, Any] = read_job_file(file, []) if file else {}
@@ -34,4 +39,4 @@ def job_from_flags(
         data["game"] = "wordle"
     for override in overrides:
         apply_override(data, override)
-    return with_paths_from(read_job(data, run), file.parent if file else Path())
+    return with_paths_from(read_job(data, run, findings), file.parent if file else Path())

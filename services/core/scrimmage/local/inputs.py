@@ -1,28 +1,32 @@
 """A job's files on this machine: copied once, checked, and then given to its run."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from scrimmage.datasets.check import check_dataset
-from scrimmage.errors import JobError, Problem
+from scrimmage.errors import JobError, Problem, ScrimmageError
 from scrimmage.local.find_run import stored_run
 from scrimmage.run_folder import RunFolder
 from scrimmage.runs.inputs import Inputs
 from scrimmage.runs.warm_start_file import check_chat_file
 from scrimmage.schema.results import Input
 from scrimmage.spec import JobSpec
+from scrimmage.spec.findings import Findings
 from scrimmage.spec.inputs import file_fields, is_upload_id, with_files
 from scrimmage.spec.weights import WeightsName
 from scrimmage.storage import locate
 
 
 @contextmanager
-def copied_inputs(spec: JobSpec, run: RunFolder | None = None) -> Iterator[Inputs]:
+def copied_inputs(
+    spec: JobSpec, run: RunFolder | None = None, findings: Findings | None = None
+) -> Iterator[Inputs]:
     """Copies that last as long as this does, so that what was checked is what is used.
 
     They lack the files that `resume_from` names on a service, until `run` has been given those.
+    With `findings`, a file that can't be read goes there, and the others are copied.
     """
     with TemporaryDirectory(prefix="scrimmage-") as folder:
         inputs = Inputs(locate(folder))
@@ -32,20 +36,29 @@ def copied_inputs(spec: JobSpec, run: RunFolder | None = None) -> Iterator[Input
             elif run and Path(str(run.path)).resolve().is_relative_to(Path(value).resolve()):
                 message = "That folder holds the run's. Choose an --output-dir outside it."
                 raise JobError([Problem(field, message)])
-        inputs.gather(spec)
+        with findings.collecting() if findings else nullcontext():
+            inputs.gather(spec)
         yield inputs
 
 
-def check_inputs(spec: JobSpec, inputs: Inputs) -> list[str]:
+def check_inputs(spec: JobSpec, inputs: Inputs, with_rows: bool = True) -> list[str]:
     """Reads the rows and the chats. Returns what to tell the user of them."""
     kinds, held = {field: file.kind for field, file in file_fields(spec).items()}, inputs.read()
     data = [field for field, kind in kinds.items() if kind == "data"]
+    findings, summary = Findings(), None
     with TemporaryDirectory(prefix="scrimmage-") as folder:
         for field in (field for field in held if kinds[field] == "chats"):
-            check_chat_file(inputs.fetch(field, Path(folder)))
-        if not (data and held.keys() >= set(data)):
-            return []
-        summary = check_dataset(spec, {field: inputs.fetch(field, Path(folder)) for field in data})
+            try:
+                check_chat_file(inputs.fetch(field, Path(folder)))
+            except ScrimmageError as error:
+                findings.add([Problem(field, str(error))])
+        if with_rows and data and held.keys() >= set(data):
+            with findings.collecting():
+                files = {field: inputs.fetch(field, Path(folder)) for field in data}
+                summary = check_dataset(spec, files)
+    findings.raise_any()
+    if summary is None:
+        return []
     counts = ", ".join(f"{count:,} {split}" for split, count in summary.rows.items())
     return [f"The dataset's rows: {counts}.", *summary.warnings.values()]
 

@@ -16,6 +16,7 @@ from scrimmage.runs import sources
 from scrimmage.runs.weights import available
 from scrimmage.spec import JobSpec
 from scrimmage.spec.eval_job import PlayerName
+from scrimmage.spec.findings import Findings
 from scrimmage.spec.inputs import with_ids_only
 from scrimmage.spec.resume import with_source_settings
 from scrimmage.spec.weights import WeightsName
@@ -26,18 +27,35 @@ POLL_SECONDS = 1.0
 Tell = Callable[[str], object]
 
 
-def read_job(fields: dict[str, Any], run: RunFolder | None = None) -> JobSpec:
-    """A `resume_from` job gets the settings that it leaves out. `run` is where it is to run."""
+def read_job(
+    fields: dict[str, Any], run: RunFolder | None = None, findings: Findings | None = None
+) -> JobSpec:
+    """A `resume_from` job gets the settings that it leaves out. `run` is where it is to run.
+
+    With `findings`, what is wrong goes there, and the rest of the job is given for further checks.
+    """
+    found = findings or Findings()
+    try:
+        fields = _with_source_settings(fields, run)
+    except JobError as error:
+        fields = found.set_aside(fields, error.problems)
+    spec = JobSpec.salvage(fields, found)
+    if not findings:
+        found.raise_any()
+    return spec
+
+
+def _with_source_settings(fields: dict[str, Any], run: RunFolder | None) -> dict[str, Any]:
     if not isinstance(text := fields.get(sources.RESUME), str) or not text:
-        return JobSpec.parse(fields)
+        return fields
     if run and (own := _begun(run, text)):  # its source may have been deleted since
-        return JobSpec.parse(with_source_settings(fields, own))
+        return with_source_settings(fields, own)
     with _about(sources.RESUME):
         folder = stored_run(name := WeightsName.parse(text).run)
         source = with_ids(folder) if folder else _spec_of(name)
     if source.kind == "eval":
         raise JobError(sources.problems(source, sources.RESUME, source))
-    return JobSpec.parse(with_source_settings(fields, with_ids_only(source)))
+    return with_source_settings(fields, with_ids_only(source))
 
 
 def bring_named(spec: JobSpec, run: RunFolder, tell: Tell = lambda _: None) -> None:

@@ -51,14 +51,26 @@ def check_job(
         response = client.post(url, json=query.model_dump(), timeout=left)
         return GameCheck.model_validate_json(response.raise_for_status().content)
 
+    def without_options(name: str, refused: list[OptionProblem]) -> GameInfo | None:
+        """What the job's other settings can be checked against, while an option is wrong."""
+        game, fields = spec.game.by_name[name], {problem.field for problem in refused}
+        if not (refused and game.options) or "id" in fields:
+            return None
+        keeps_count = PLAYERS in game.options and f"options.{PLAYERS}" not in fields
+        options = {PLAYERS: game.options[PLAYERS]} if keeps_count else {}
+        return check(name, game.model_copy(update={"options": options})).game
+
     with httpx.Client(headers={CALLER_HEADER: quote(owner)}) as client:
-        games = accepted_games(spec, [check(*named) for named in spec.game.by_name.items()])
-        problems = [
-            problem
-            for stage in range(len(spec.curriculum))
-            for named in spec.at_stage(stage).game.by_name.items()
-            for problem in _stage_problems(spec, stage, check(*named))
-        ]
+        checks = {name: check(name, game) for name, game in spec.game.by_name.items()}
+        found = {name: it.game or without_options(name, it.problems) for name, it in checks.items()}
+        games = {name: game for name, game in found.items() if game}
+        problems = _game_problems(spec, checks)
+        game_passed = not problems
+        if len(games) == len(checks):
+            problems += _fit_problems(spec, games)
+        for stage in range(len(spec.curriculum)):
+            for named in spec.at_stage(stage).game.by_name.items():
+                problems += _stage_problems(spec, stage, check(*named), game_passed)
     if problems:
         raise JobError(problems)
     return games
@@ -76,14 +88,10 @@ def outside_server(
 
 
 def accepted_games(spec: JobSpec, checks: list[GameCheck]) -> Games:
-    named = list(zip(spec.game.by_name, checks, strict=True))
-    if problems := [
-        Problem(_field_of(spec, name, problem), problem.message)
-        for name, check in named
-        for problem in check.problems
-    ]:
+    named = dict(zip(spec.game.by_name, checks, strict=True))
+    if problems := _game_problems(spec, named):
         raise JobError(problems)
-    games = {name: check.game for name, check in named if check.game}
+    games = {name: check.game for name, check in named.items() if check.game}
     if len(games) == len(named):
         check_job_fits_games(spec, games)
     return games
@@ -92,8 +100,16 @@ def accepted_games(spec: JobSpec, checks: list[GameCheck]) -> Games:
 def accept_stage(spec: JobSpec, stage: int, check: GameCheck) -> GameInfo:
     """The game as it is in that stage of the curriculum."""
     if check.problems or not check.game:
-        raise JobError(_stage_problems(spec, stage, check))
+        raise JobError(_stage_problems(spec, stage, check, game_passed=True))
     return check.game
+
+
+def _game_problems(spec: JobSpec, checks: Mapping[str, GameCheck]) -> list[Problem]:
+    return [
+        Problem(_field_of(spec, name, problem), problem.message)
+        for name, check in checks.items()
+        for problem in check.problems
+    ]
 
 
 def _field_of(spec: JobSpec, name: str, problem: OptionProblem) -> str:
@@ -101,21 +117,27 @@ def _field_of(spec: JobSpec, name: str, problem: OptionProblem) -> str:
     return f"{spec.game.field_of(name)}.{PLAYERS if is_count else problem.field}"
 
 
-def _stage_problems(spec: JobSpec, stage: int, check: GameCheck) -> Iterator[Problem]:
-    """The game's own options have passed, so what is wrong comes of the stage's."""
+def _stage_problems(
+    spec: JobSpec, stage: int, check: GameCheck, game_passed: bool
+) -> Iterator[Problem]:
+    """If the game's own options have passed, all that is wrong comes of the stage's."""
     own = [f"options.{option}" for option in spec.curriculum[stage].options]
     for problem in check.problems:
-        if problem.field in ("options", *own):
+        if problem.field in own or (game_passed and problem.field == "options"):
             yield Problem(f"curriculum.{stage}.{problem.field}", problem.message)
-        else:
+        elif game_passed:
             message = f"With these, game.{problem.field} is wrong: {problem.message}"
             yield Problem(f"curriculum.{stage}.options", message)
 
 
 def check_job_fits_games(spec: JobSpec, games: Games) -> None:
-    rules = (_rewards, _scripts, _opponents, _shares, player_problems)
-    if problems := [problem for rule in rules for problem in rule(spec, games)]:
+    if problems := _fit_problems(spec, games):
         raise JobError(problems)
+
+
+def _fit_problems(spec: JobSpec, games: Games) -> list[Problem]:
+    rules = (_rewards, _scripts, _opponents, _shares, player_problems)
+    return [problem for rule in rules for problem in rule(spec, games)]
 
 
 def evaluation_opponent(spec: JobSpec, game: GameInfo) -> str:

@@ -41,14 +41,18 @@ def with_ids(
     local = {
         field: file for field, file in file_fields(spec).items() if not is_upload_id(file.value)
     }
+    paths = {field: folder / Path(file.value).expanduser() for field, file in local.items()}
+    if problems := [
+        Problem(field, message)
+        for field, path in paths.items()
+        if (message := _path_problem(path, may_be_folder=local[field].kind == "code"))
+    ]:
+        raise JobError(problems)
     ids = {}
     # Code is small, and the likeliest to be refused.
     for field in sorted(local, key=lambda field: local[field].kind != "code"):
-        kind, path = local[field].kind, folder / Path(local[field].value).expanduser()
-        if kind != "code" and path.is_dir():
-            raise JobError([Problem(field, f"{path} is a folder. Name a file in it.")])
         try:
-            ids[field] = upload(path)
+            ids[field] = upload(paths[field])
         except Unavailable:
             raise
         except ScrimmageError as error:
@@ -57,3 +61,13 @@ def with_ids(
     if ids and isinstance(plain.get("game"), list):
         plain["game"] = {"mixture": plain["game"]}
     return dict(with_files(plain, ids))
+
+
+def _path_problem(path: Path, may_be_folder: bool) -> str | None:
+    try:
+        path.stat()
+    except OSError as error:
+        return f"Can't read {path}: {error.strerror}."
+    if path.is_dir() and not may_be_folder:
+        return f"{path} is a folder. Name a file in it."
+    return None

@@ -16,6 +16,7 @@ from pydantic import Field, ValidationError, field_validator
 from scrimmage.errors import JobError, Problem, ScrimmageError
 from scrimmage.schema.results import Input, Stored
 from scrimmage.spec import JobSpec
+from scrimmage.spec.findings import Findings
 from scrimmage.spec.inputs import file_fields, is_upload_id
 from scrimmage.storage import Location
 
@@ -69,17 +70,18 @@ class Inputs:
 
     def gather(self, spec: JobSpec) -> None:
         """Copy the job's files from this machine's paths. `inherit` brings those named by an id."""
+        findings = Findings()
         for field, (_, path) in file_fields(spec).items():
-            if is_upload_id(path):
-                if spec.resume_from or field in self.read():
-                    continue
+            if not is_upload_id(path):
+                with findings.collecting(), TemporaryDirectory() as scratch:
+                    copy = snapshot(field, Path(path), Path(scratch))
+                    self.add(field, copy, describe(copy))
+            elif not (spec.resume_from or field in self.read()):
                 message = (
                     "That is an upload's id, which only a service knows. Give the file's path."
                 )
-                raise JobError([Problem(field, message)])
-            with TemporaryDirectory() as scratch:
-                copy = snapshot(field, Path(path), Path(scratch))
-                self.add(field, copy, describe(copy))
+                findings.add([Problem(field, message)])
+        findings.raise_any()
 
     def inherit(self, spec: JobSpec, source: "Inputs", theirs: JobSpec) -> None:
         """Copy the files that the job lacks, and names as the job that it goes on from did."""

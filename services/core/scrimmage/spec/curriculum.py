@@ -16,7 +16,7 @@ class Until(Section):
     steps: int | None = Field(default=None, ge=1, le=MAX_STEPS)
     """The stage ends after this many steps of its own."""
     window: int = Field(default=32, ge=1, le=1024)
-    """The recent groups over which `win_rate` is measured, tied ones included."""
+    """How many of the latest groups `win_rate` is measured over, including tied ones."""
 
     @model_validator(mode="after")
     def _ends(self) -> Self:
@@ -27,5 +27,5 @@ class Until(Section):
 
 class CurriculumStage(Section):
     options: dict[str, JsonValue] = Field(min_length=1, max_length=32)
-    """Laid over `game.options` during this stage."""
+    """The options that override `game.options` during this stage."""
     until: Until

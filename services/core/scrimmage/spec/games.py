@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, StringConstraints, model_validator
 
-from scrimmage.spec.section import FileName, Section, added_field, fold_case
+from scrimmage.spec.section import FileName, Section, added_field, fold_case, refusal
 
 SELF, BASE, POOL = MODEL_OPPONENTS = ("self", "base", "pool")
 MIXTURE = "mixture"
@@ -32,13 +32,14 @@ OpponentName = Annotated[
 
 class _Game(Section):
     id: Name
-    """A game's id, as `scrimmage games` lists it. With `file`, which of that file's games."""
+    """A game's id, as `scrimmage games` lists it. With `file`, it picks one of that file's
+    games."""
     options: dict[str, JsonValue] = Field(default={}, max_length=32)
-    """The game's own options."""
+    """The game's own options. `scrimmage games ID` lists them."""
     file: FileName | None = added_field(None)
-    """Your own game, as a Python file, a folder or a wheel: a path, or an upload's id."""
+    """Your own game, as a Python file, a folder or a wheel. Give its path, or an upload's id."""
     players: int | None = added_field(None, ge=1, le=64)
-    """How many play, in a game that allows several counts. Defaults to the game's own choice."""
+    """The number of players, if the game allows a choice. Each game has its own default."""
 
     @model_validator(mode="before")
     @classmethod
@@ -50,7 +51,7 @@ class _Game(Section):
     @model_validator(mode="after")
     def _one_count(self) -> Self:
         if self.players and self.options.get(PLAYERS, self.players) != self.players:
-            raise ValueError("players and options.players differ. Remove options.players")
+            raise refusal({f"options.{PLAYERS}": "players and options.players differ. Remove this"})
         return self
 
 
@@ -61,7 +62,7 @@ class WeightedGame(_Game):
 
 class GameSpec(_Game):
     mixture: list[WeightedGame] = Field(default=[], max_length=16, exclude_if=lambda v: not v)
-    """Several games, which `game` may also list directly. `id` is then `mixture`."""
+    """Several games to train on together. You can also give the list directly as `game`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -103,26 +104,31 @@ class GameSpec(_Game):
 
 class Opponent(Section):
     name: OpponentName = SELF
-    """Who fills the other seats: `self`, `base`, `pool`, a script, or weights like `JOB@STEP`."""
+    """Who the model trains against: itself (`self`), the base model (`base`), its earlier snapshots
+    (`pool`), a scripted player, or weights such as `JOB@STEP`."""
     pool_size: int = Field(default=4, ge=1, le=32)
-    """Earlier versions in the pool. The oldest makes way for a new one."""
+    """How many of the model's newest snapshots the pool holds."""
     pool_every: int = Field(default=10, ge=1, le=1_000_000)
-    """Steps between the versions that join the pool."""
+    """A snapshot of the model joins the pool every this many steps."""
     draw: Annotated[Literal["rotation", "hardness"], BeforeValidator(fold_case)] = added_field(
         "rotation"
     )
-    """How a pool's member is chosen: in turn, or more often the less the model beats it."""
+    """`rotation` plays the pool's snapshots in turn. `hardness` favours those that are hardest to
+    beat."""
     train_seats: Annotated[Literal["one", "all"] | None, BeforeValidator(fold_case)] = added_field(
         None
     )
-    """In self-play, which seats are trained. Defaults to `one` of two, and `all` of more."""
+    """Whether self-play trains on one seat of each game or on all. Defaults to `one` with two
+    players, and `all` with more."""
 
     @model_validator(mode="after")
     def _settings_fit(self) -> Self:
         if self.train_seats == "all" and self.name != SELF:
-            raise ValueError("only in self-play is every seat the model's. Remove train_seats")
+            message = "Only in self-play is every seat the model's. Remove train_seats"
+            raise refusal({"train_seats": message})
         if self.draw != "rotation" and self.name != POOL:
-            raise ValueError("only a pool has members to draw. Remove draw, or set name to pool")
+            message = "Only a pool has members to draw. Remove draw, or set name to pool"
+            raise refusal({"draw": message})
         return self
 
     def trains_every_seat(self, players: int) -> bool:

@@ -15,9 +15,8 @@ from scrimmage.spec.grader_fields import (
     Range,
     TemplateText,
     check_size,
-    refusal,
 )
-from scrimmage.spec.section import FileName, added_field
+from scrimmage.spec.section import FileName, added_field, refusal
 
 REPLY = "{{ sample.output_text }}"
 Metric = Literal[

@@ -4,36 +4,25 @@ import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
     JsonValue,
+    ModelWrapValidatorHandler,
     ValidationError,
     model_validator,
 )
-from pydantic_core import InitErrorDetails
 
 from scrimmage.errors import suggest
-from scrimmage.spec.section import Section, added_field, refuse_bool
+from scrimmage.spec.section import Section, added_field, refusal, refuse_bool
 from scrimmage.template import compiled
 
 SAMPLE_FIELDS = ("output_text", "output_json", "output_tools", "choices")
 MAX_VALUES, MAX_CHARS = 2000, 100_000
 SINGLE_BRACES = re.compile(r"(?<!\{)\{ *((?:item|sample)[.\[][^{}\n]{1,100})\}")
-
-
-def refusal(problems: dict[str, str]) -> ValidationError:
-    """Raised in a validator, this puts each message at its own key."""
-    return ValidationError.from_exception_data(
-        "grader",
-        [
-            InitErrorDetails(type="value_error", loc=(key,), input=None, ctx={"error": message})
-            for key, message in problems.items()
-        ],
-    )
 
 
 def check_size(grader: dict[str, Any]) -> None:
@@ -57,19 +46,24 @@ def check_size(grader: dict[str, Any]) -> None:
 
 
 class GraderSection(Section):
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _has_its_own_keys(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
-        unknown = [str(key) for key in data if key not in fields][:10]
-        problems = {key: f"Unknown key. {suggest(key, fields)}" for key in unknown} or {
-            key: "Required" for key in fields if fields[key].is_required() and key not in data
-        }
-        if problems:
-            raise refusal(problems)
-        return data
+    def _has_its_own_keys(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        fields = [field.alias or name for name, field in cls.model_fields.items()]
+        unknown = [str(key) for key in data if key not in fields] if isinstance(data, dict) else []
+        if not unknown:
+            return validate(data)
+        problems = {key: f"Unknown key. {suggest(key, fields)}" for key in unknown[:10]}
+        try:
+            validate({key: value for key, value in data.items() if key in fields})
+        except ValidationError as error:
+            # What is missing is likely to be the key that was misspelled.
+            problems |= {
+                ".".join(map(str, problem["loc"])): problem["msg"].removeprefix("Value error, ")
+                for problem in error.errors()
+                if problem["loc"] and problem["type"] != "missing"
+            }
+        raise refusal(problems)
 
 
 def _check_template(text: str) -> str:

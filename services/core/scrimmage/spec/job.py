@@ -21,6 +21,7 @@ from scrimmage.spec.curriculum import MAX_STAGES, CurriculumStage
 from scrimmage.spec.dataset import REFERENCE, Dataset
 from scrimmage.spec.eval_job import kind_problems
 from scrimmage.spec.file import SHORT_FORMS, read_job_file
+from scrimmage.spec.findings import Findings
 from scrimmage.spec.games import DATASET, POOL, GameSpec, Opponent, WeightedGame
 from scrimmage.spec.grader import Grader, default_grader
 from scrimmage.spec.inputs import with_paths_from
@@ -30,6 +31,7 @@ from scrimmage.spec.section import Section, added_field, fold_case, refuse_bool
 from scrimmage.spec.training import Reporting, Resources, Training, Vllm
 from scrimmage.spec.warm_start import WarmStart
 from scrimmage.spec.weights import WeightsName
+from scrimmage.text import is_blank
 
 DEFAULT_MODEL = "Qwen/Qwen3-1.7B"
 CPU_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -51,6 +53,7 @@ HINTS = {
     "training.warmup_steps": "It is a number of steps, not a share of them.",
     "warm_start": "`warm_start: {episodes: 0}` turns it off.",
 }
+TRUNCATING = ("sampling.top_k", "sampling.top_p", "sampling.min_p")
 
 Weight = Annotated[float, Field(ge=-1000, le=1000), BeforeValidator(refuse_bool)]
 Line = Annotated[str, Field(min_length=1, max_length=500, pattern=r"^\P{Cc}+$")]
@@ -61,13 +64,13 @@ class JobSpec(Section):
     model_config = ConfigDict(json_schema_extra={"required": []})
 
     name: str | None = Field(default=None, min_length=1, max_length=100, pattern=r"^\P{Cc}+$")
-    """A label for people."""
+    """A name that is shown beside the job's id."""
     kind: Annotated[Literal["train", "eval"], BeforeValidator(fold_case)] = added_field("train")
-    """An `eval` job trains nothing. It scores its `players`."""
+    """A `train` job trains a model. An `eval` job trains nothing, and scores its `players`."""
     labels: Labels = added_field({})
-    """Keys and values by which jobs are listed and compared together."""
+    """Your own keys and values, for listing and comparing related jobs."""
     model: str = Field(default=DEFAULT_MODEL, min_length=1, max_length=500)
-    """A Hugging Face model id. `scrimmage train` also takes a folder."""
+    """The base model, as a Hugging Face id. `scrimmage train` also takes a folder."""
     game: GameSpec
     """The game: its id alone, or `id` and `options`. A list of games is a mixture."""
     dataset: Dataset | None = added_field(None)
@@ -75,23 +78,24 @@ class JobSpec(Section):
     grader: Grader | None = added_field(None)
     """How the dataset's replies are scored. By default, they must match `dataset.answer`."""
     curriculum: tuple[CurriculumStage, ...] = added_field((), max_length=MAX_STAGES)
-    """Stages to train on before `game`, which is the last stage and the one that is evaluated."""
+    """Easier stages to train on first. `game` is the last stage, and the one that is evaluated."""
     opponent: Opponent = Opponent()
     seed: int = Field(default=0, ge=0, le=2**31 - 1)
-    """Decides the training puzzles, the adapter's initial weights and the sampling."""
+    """The random seed for the training puzzles, the adapter's initial weights and the sampling."""
     priority: int = Field(default=0, ge=-100, le=100)
-    """In the service's queue, higher goes first."""
+    """A job with a higher priority goes first in the service's queue."""
     init_from: Line | None = None
     """Weights to start a new run from: `JOB`, `JOB@STEP` or `JOB@last`."""
     resume_from: Line | None = added_field(None)
-    """A job to go on from, with its optimiser and its step. `training.steps` is the new total."""
+    """A job to go on from, at its last checkpoint. `training.steps` is then the new total."""
     players: tuple[Line, ...] = added_field((), max_length=16)
     """Who an `eval` job scores: weights, models, scripted players and endpoints."""
     warm_start: WarmStart = WarmStart()
     training: Training = Training()
     sampling: Sampling = Sampling()
     rewards: dict[str, Weight] = Field(default=DEFAULT_REWARDS, max_length=32)
-    """Weights over outcomes, `score`, `invalid`, `cut_off` and signals, laid over the defaults."""
+    """How much each outcome or measure adds to the reward. Any that you leave out keeps its default
+    weight."""
     evaluation: Evaluation = Evaluation()
     vllm: Vllm = Vllm()
     resources: Resources = Resources()
@@ -103,6 +107,14 @@ class JobSpec(Section):
         if isinstance(data, Mapping) and data.get("dataset") is not None and not data.get("game"):
             return {**data, "game": DATASET}
         return data
+
+    @field_validator("name", mode="before")
+    @classmethod
+    def _blank_is_no_name(cls, name: object) -> object:
+        """It isn't refused, because stored jobs have such names and must still open."""
+        if isinstance(name, str):
+            return None if is_blank(name) else name.strip()
+        return name
 
     @field_validator(
         "game", mode="before", json_schema_input_type=str | GameSpec | list[str | WeightedGame]
@@ -186,12 +198,30 @@ class JobSpec(Section):
     @classmethod
     def parse(cls, data: object) -> Self:
         """Validate plain data. Raises `JobError`, which names each field that is wrong."""
-        try:
-            spec = cls.model_validate(data)
-        except ValidationError as error:
-            raise JobError(map(describe_error, error.errors())) from None
-        if problems := [*kind_problems(spec), *_dataset_problems(spec), *_stage_problems(spec)]:
-            raise JobError(problems)
+        spec = cls.salvage(data, findings := Findings())
+        findings.raise_any()
+        return spec
+
+    @classmethod
+    def salvage(cls, data: object, findings: Findings) -> Self:
+        """The job without what is wrong in it, for further checks. That goes into `findings`.
+
+        Raises `JobError` if nothing is left to check.
+        """
+        while True:
+            try:
+                spec = cls.model_validate(data)
+                problems = [*kind_problems(spec), *_dataset_problems(spec), *_stage_problems(spec)]
+            except ValidationError as error:
+                spec, problems = None, [*map(describe_error, error.errors())]
+            if not (problems and isinstance(data, Mapping)):
+                findings.add(problems)
+                break
+            if (rest := findings.set_aside(data, problems)) == data:
+                break
+            data = rest
+        if spec is None:
+            raise JobError(findings.problems)
         return spec
 
     @classmethod
@@ -233,7 +263,14 @@ def describe_error(error: Mapping[str, Any]) -> Problem:
     path = [str(part)[:100] for part in error["loc"]]
     message = error["msg"].removeprefix("Value error, ")
     message += "" if message.endswith((".", "?")) else "."
-    if error["type"] == "extra_forbidden":
+    field = ".".join(path)
+    if field in TRUNCATING:
+        message = (
+            f"{path[-1]} can't be used: the sampler would draw from a truncated distribution that "
+            "the trainer doesn't see, which biases the gradient. "
+            "Lower sampling.temperature instead."
+        )
+    elif error["type"] == "extra_forbidden":
         message = f"Unknown key. {_suggest_key(path)}"
     elif error["type"] == "missing":
         advice = " Name a game, for example `game: wordle`, or give a `dataset`."
@@ -244,7 +281,6 @@ def describe_error(error: Mapping[str, Any]) -> Problem:
         message = "Should be a list."
     elif error["type"] == "string_pattern_mismatch":
         message = "Should be one line of printable text."
-    field = ".".join(path)
     return Problem(field, f"{message} {HINTS[field]}" if field in HINTS else message)
 
 

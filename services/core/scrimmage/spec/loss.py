@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from scrimmage.spec.section import Section, fold_case
+from scrimmage.spec.section import Section, fold_case, refusal
 
 LossType = Literal["centered", "grpo", "dapo", "dr_grpo", "cispo", "gspo"]
 Scale = Literal["group", "batch", "none"]
@@ -21,23 +21,27 @@ DEFAULT_CLIPS: dict[LossType, tuple[float, float]] = {
 
 class Loss(Section):
     type: Annotated[LossType, BeforeValidator(fold_case)] = "centered"
-    """The policy loss. `loss: dapo` is short for `loss: {type: dapo}`."""
+    """Which loss RL trains with. `loss: dapo` is short for `loss: {type: dapo}`."""
     clip_low: float | None = Field(default=None, ge=0, le=1)
-    """The importance ratio's lower bound is 1 minus this. Each type has its own default."""
+    """How far below 1 the ratio of a token's probability in the trainer to that in the sampler may
+    fall. Each type has its own default."""
     clip_high: float | None = Field(default=None, ge=0, le=1000)
-    """The importance ratio's upper bound is 1 plus this. Each type has its own default."""
+    """How far above 1 the ratio of a token's probability in the trainer to that in the sampler may
+    rise. Each type has its own default."""
     kl: float = Field(default=0.0, ge=0, le=1000)
-    """The weight of the KL divergence from the weights that RL started from."""
+    """The strength of a KL penalty for moving away from the weights that RL started from."""
     entropy: float = Field(default=0.0, ge=0, le=1000)
-    """The weight of a bonus for the policy's entropy."""
+    """The strength of a bonus for entropy, which keeps the model's replies varied."""
 
     @model_validator(mode="after")
     def _leaves_something_to_train(self) -> Self:
-        if self.type == "centered" and 0 in (self.clip_low, self.clip_high):
-            raise ValueError(
+        zeros = [key for key in ("clip_low", "clip_high") if getattr(self, key) == 0]
+        if self.type == "centered" and zeros:
+            message = (
                 "centered drops each token whose ratio is out of bounds, so a bound of 0 would "
                 "drop tokens for rounding errors alone. Raise it, or choose another type"
             )
+            raise refusal(dict.fromkeys(zeros, message))
         return self
 
     def every_field(self) -> dict[str, Any]:
@@ -55,4 +59,5 @@ class Loss(Section):
 
 class Advantage(Section):
     scale: Annotated[Scale, BeforeValidator(fold_case)] | None = None
-    """Whose standard deviation divides advantages. Defaults to `group`, or `none` for `dr_grpo`."""
+    """Whether advantages are divided by the standard deviation of their group's rewards, by that of
+    the whole batch, or by nothing. Defaults to `group`, or `none` for `dr_grpo`."""

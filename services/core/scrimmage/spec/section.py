@@ -2,9 +2,21 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic_core import InitErrorDetails
 
 FileName = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^\P{Cc}+$")]
+
+
+def refusal(problems: dict[str, str]) -> ValidationError:
+    """Raised in a section's validator, this puts each message at the key that can put it right."""
+    return ValidationError.from_exception_data(
+        "job",
+        [
+            InitErrorDetails(type="value_error", loc=(key,), input=None, ctx={"error": message})
+            for key, message in problems.items()
+        ],
+    )
 
 
 def refuse_bool(value: object) -> object:

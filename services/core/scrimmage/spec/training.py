@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from scrimmage.spec.loss import Advantage, Loss, LossType, Scale
-from scrimmage.spec.section import Section, added_field, fold_case
+from scrimmage.spec.section import Section, added_field, fold_case, refusal
 
 MAX_LORA_RANK = 256
 MAX_STEPS = 1_000_000
@@ -33,7 +33,7 @@ def is_named(layer: str, targets: Iterable[str]) -> bool:
 
 class Lora(Section):
     rank: int = Field(default=16, ge=1, le=MAX_LORA_RANK)
-    """The adapter's rank."""
+    """The LoRA adapter's rank. A higher rank can learn more, and takes more memory."""
     alpha: float = Field(default=32, gt=0, le=4096)
     """The adapter's output is scaled by alpha / rank."""
     target_modules: tuple[str, ...] | None = added_field(None, max_length=1000)
@@ -72,23 +72,24 @@ class Lora(Section):
 
 class Training(Section):
     steps: int = Field(default=100, ge=0, le=MAX_STEPS)
-    """Optimiser steps. With 0 the job only evaluates, after its warm start if it has one."""
+    """How many times RL updates the weights. With 0, the job only evaluates, after its warm start
+    if it has one."""
     groups_per_step: int = Field(default=8, ge=1, le=MAX_GROUPS_PER_STEP)
-    """Whole groups in a step. A group whose rewards tie teaches nothing and is replaced."""
+    """How many groups each step trains on. A group whose rewards all tie is replaced."""
     num_generations: int = Field(default=8, ge=2, le=256)
-    """Episodes in a group. They share one seed, so one puzzle."""
+    """How many episodes make a group. They all play the same puzzle, and are compared."""
     learning_rate: float = Field(default=1e-5, gt=0, le=1)
-    """AdamW's learning rate."""
+    """The peak learning rate of RL. The optimiser is AdamW."""
     schedule: Annotated[Literal["constant", "linear", "cosine"], BeforeValidator(fold_case)] = (
         "constant"
     )
-    """How the learning rate falls over the steps."""
+    """Whether the learning rate stays constant, or falls along a line or a cosine."""
     warmup_steps: int = added_field(0, ge=0, le=MAX_STEPS)
-    """Steps over which the learning rate first rises to its peak."""
+    """How many steps the learning rate takes to rise to its peak at the start."""
     weight_decay: float = added_field(0.0, ge=0, le=1)
-    """AdamW's weight decay. Norms and biases have none."""
+    """AdamW's weight decay. It isn't applied to norms and biases."""
     max_grad_norm: float = added_field(1.0, ge=0, le=1_000_000)
-    """A longer gradient is scaled down to this norm. 0 turns that off."""
+    """A gradient with a larger norm is scaled down to this one. 0 turns that off."""
     loss: Loss = added_field(Loss())
     advantage: Advantage = added_field(Advantage())
     lora: Lora | None = Lora()
@@ -96,25 +97,29 @@ class Training(Section):
     max_staleness: int = Field(default=1, ge=0, le=16)
     """How many steps sampling may run ahead of training. 0 is strictly on-policy."""
     token_budget: int = Field(default=2048, ge=64, le=1_000_000)
-    """Tokens in one forward pass. It bounds memory and never changes the gradient."""
+    """How many tokens go into one forward pass. Lower it to save memory: the gradient stays the
+    same."""
     gradient_checkpointing: bool = False
-    """Recompute activations in the backward pass: less memory for more time."""
+    """Whether to recompute activations in the backward pass, which saves memory but takes
+    longer."""
     checkpoint_every: int = Field(default=10, ge=1, le=1_000_000)
-    """Steps between checkpoints."""
+    """A checkpoint to resume from is saved every this many steps. Only the newest is kept."""
     keep_every: int | None = added_field(None, ge=1, le=MAX_STEPS)
-    """Steps between the weights that are kept for good, and can be named as `JOB@STEP`."""
+    """The weights are kept for good every this many steps, so you can name them as `JOB@STEP`."""
     max_tied_groups: int = Field(default=128, ge=2, le=1_000_000)
-    """Tied groups in a row that end the job: as solved if they were won, else as failed."""
+    """The job ends when the rewards tie in this many groups in a row. It succeeds if at least half
+    of them were won or drawn, and otherwise fails."""
     puzzle_sampling: Annotated[Literal["uniform", "adaptive"], BeforeValidator(fold_case)] = (
         added_field("uniform")
     )
-    """`adaptive` plays less often the puzzles that are always won, or always lost."""
+    """With `adaptive`, puzzles that the model always wins or always loses are played less often."""
     gradient_accumulation_steps: int | None = Field(default=None, ge=1, le=262_144)
-    """TRL's way to give `groups_per_step`, which wins over it: the episodes in a step."""
+    """How many episodes a step has, in TRL's terms. It is ignored if `groups_per_step` is set."""
     dataset_size: int | None = Field(default=None, ge=1, le=1_000_000_000)
-    """TRL's way to give `steps`, which wins over it: the groups in an epoch."""
+    """How many groups an epoch has, in TRL's terms. It is ignored if `steps` is set."""
     num_epochs: int | None = Field(default=None, ge=1, le=10_000)
-    """Epochs of `dataset_size` groups, or of 1,000. Each has new puzzles."""
+    """How many epochs to train, in TRL's terms. Each has `dataset_size` groups of new puzzles, or
+    1,000 by default. It is ignored if `steps` is set."""
 
     @field_validator("loss", mode="before", json_schema_input_type=LossType | Loss)
     @classmethod
@@ -145,25 +150,28 @@ class Training(Section):
         if episodes and "groups_per_step" not in given:
             groups, rest = divmod(episodes, self.num_generations)
             if rest or groups > MAX_GROUPS_PER_STEP:
-                raise ValueError(
+                message = (
                     f"A step holds 1 to {MAX_GROUPS_PER_STEP:,} whole groups, and "
                     f"gradient_accumulation_steps ({episodes}) isn't such a multiple of "
                     f"num_generations ({self.num_generations}). Change either"
                 )
+                raise refusal({"gradient_accumulation_steps": message})
             object.__setattr__(self, "groups_per_step", groups)
         if (self.dataset_size or self.num_epochs) and "steps" not in given:
             size = self.dataset_size or DEFAULT_DATASET_SIZE
             # TRL leaves out an epoch's last batch unless it is full. A small job still gets a step.
             steps = (self.num_epochs or 1) * max(1, size // self.groups_per_step)
             if steps > MAX_STEPS:
-                raise ValueError(f"That is over {MAX_STEPS:,} steps. Lower dataset_size")
+                term = "dataset_size" if self.dataset_size else "num_epochs"
+                raise refusal({term: f"That is over {MAX_STEPS:,} steps. Lower {term}"})
             object.__setattr__(self, "steps", steps)
         return self
 
     @model_validator(mode="after")
     def _keeps_few_enough(self) -> Self:
         if self.keep_every and self.steps > self.keep_every * MAX_KEPT_STEPS:
-            raise ValueError(f"That would keep over {MAX_KEPT_STEPS:,} steps. Raise keep_every")
+            message = f"That would keep over {MAX_KEPT_STEPS:,} steps. Raise keep_every"
+            raise refusal({"keep_every": message})
         return self
 
 
@@ -171,24 +179,26 @@ class Vllm(Section):
     mode: Annotated[Literal["server", "colocate"], BeforeValidator(fold_case)] = "server"
     """`server` uses a sampler that is already running. `colocate` starts one beside the trainer."""
     gpu_memory_utilization: float = Field(default=SAMPLERS_GPU_SHARE, ge=0.05, le=0.9)
-    """A colocated sampler's share of the trainer's first GPU."""
+    """The share of the trainer's first GPU's memory that a colocated sampler may take."""
     max_model_len: int | None = Field(default=None, ge=16, le=10_000_000)
-    """A colocated sampler's context, in tokens. Defaults to the model's own."""
+    """The longest context that a colocated sampler takes, in tokens. Defaults to the model's
+    own."""
 
 
 class Reporting(Section):
     report_to: tuple[Annotated[Tracker, BeforeValidator(fold_case)], ...] = Field(
         default=(), max_length=16
     )
-    """Trackers that get the job's steps and evaluations."""
+    """The trackers that get the job's steps and evaluations, such as `trackio` or `wandb`."""
     project: str = Field(default="scrimmage", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$")
     """The Trackio project that holds the run."""
     trackio_space_id: str | None = Field(
         default=None, max_length=200, pattern=r"^(?:[A-Za-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*$"
     )
-    """A Hugging Face Space for Trackio, which this turns on. Without one, its store is local."""
+    """A Hugging Face Space to report to, which also turns Trackio on. Without one, Trackio stores
+    its data locally."""
     logging_steps: int = Field(default=1, ge=1, le=MAX_STEPS)
-    """Trackers get the means of this many steps at a time. Events still have every step."""
+    """How many steps are averaged into each report to a tracker. Events still cover every step."""
 
     @field_validator("report_to", mode="before")
     @classmethod
@@ -205,20 +215,22 @@ class Reporting(Section):
 
 class Resources(Section):
     gpus: int | None = Field(default=None, ge=0, le=MAX_PROCESSES)
-    """GPUs for the trainer, on each node. Defaults to 1 where there are GPUs, else 0."""
+    """How many GPUs the trainer uses on each machine. Defaults to 1, or 0 if there are none."""
     nodes: int = added_field(1, ge=1, le=MAX_NODES)
-    """Machines that train together. Each has `gpus` GPUs, or `cpu_processes` processes."""
+    """How many machines train together. Each has `gpus` GPUs, or `cpu_processes` processes."""
     strategy: Annotated[Literal["ddp", "fsdp"], BeforeValidator(fold_case)] = added_field("ddp")
-    """With several, `ddp` gives each the whole model, and `fsdp` a shard of it."""
+    """How several GPUs share the model. `ddp` gives each a whole copy, and `fsdp` a shard."""
     cpu_processes: int = added_field(1, ge=1, le=MAX_PROCESSES)
-    """With `gpus: 0`, processes on each node that share the work as GPUs would."""
+    """How many processes on each machine share the training, as GPUs would. It needs `gpus: 0`."""
     rollout_workers: int | None = added_field(None, ge=0, le=MAX_PROCESSES)
-    """Processes that play the groups. Defaults to what the job's size and the cores call for."""
+    """How many extra processes play episodes for the trainer. By default, only a large job with
+    spare cores has any."""
 
     @model_validator(mode="after")
     def _one_kind_of_process(self) -> Self:
         if self.cpu_processes > 1 and self.gpus != 0:
-            raise ValueError("cpu_processes needs gpus: 0. On GPUs there is one process for each")
+            message = "cpu_processes needs gpus: 0. On GPUs there is one process for each"
+            raise refusal({"cpu_processes": message})
         return self
 
     @property

@@ -19,10 +19,10 @@ class BadOptions(EpisodeError):
 
 def parse_options(game: type[Game], options_json: bytes) -> GameOptions:
     game.check_installed()
+    options_json, problems = _seated(game, options_json)
     try:
-        return game.Options.model_validate_json(_seated(game, options_json))
+        options = game.Options.model_validate_json(options_json)
     except ValidationError as error:
-        problems = []
         for problem in error.errors():
             path = [str(part) for part in problem["loc"][:1]]
             if problem["type"] == "extra_forbidden":
@@ -30,22 +30,25 @@ def parse_options(game: type[Game], options_json: bytes) -> GameOptions:
             else:
                 message = problem["msg"].removeprefix("Value error, ").rstrip(".") + "."
             problems.append(OptionProblem(field=".".join(["options", *path]), message=message))
-        raise BadOptions(problems) from None
+    if problems:
+        raise BadOptions(problems)
+    return options
 
 
-def _seated(game: type[Game], options_json: bytes) -> bytes:
+def _seated(game: type[Game], options_json: bytes) -> tuple[bytes, list[OptionProblem]]:
     """A game for a fixed number has no option `players`, but may be told that number."""
     given = from_json(options_json)
     its_own = "players" in game.Options.model_fields and not game.player_counts
     if its_own or "players" not in given:
-        return options_json
+        return options_json, []
     counts = sorted(game.player_counts or [game.players])
     if type(given["players"]) is not int or given["players"] not in counts:
         message = f"This game is for {in_words(counts)} player{'s' * (counts != [1])}."
-        raise BadOptions([OptionProblem(field="options.players", message=message)])
+        del given["players"]  # so that the other options are checked too
+        return to_json(given), [OptionProblem(field="options.players", message=message)]
     if not game.player_counts:
         del given["players"]
-    return to_json(given)
+    return to_json(given), []
 
 
 def in_words(counts: Sequence[int]) -> str:

@@ -26,9 +26,10 @@ RESET_DEFAULTS: dict[str, Json] = {
 
 
 class Unfit(Exception):
-    def __init__(self, field: str, message: str) -> None:
+    def __init__(self, field: str, message: str, *others: tuple[str, str]) -> None:
         super().__init__(message)
-        self.check = GameCheck(problems=[OptionProblem(field=field, message=message)])
+        problems = [(field, message), *others]
+        self.check = GameCheck(problems=[OptionProblem(field=f, message=m) for f, m in problems])
 
 
 class ServerFull(Exception):
@@ -114,25 +115,28 @@ def _info(game_id: str) -> GameInfo:
 def _options(server: Server, given: Json) -> tuple[Json, Rules]:
     """The arguments of `reset`, and our rules."""
     listed: Json = {} if isinstance(server, str) else server.options
+    problems = {}
     for name in given:
         if name == "seed":
-            raise Unfit("options.seed", "Each episode has a seed of its own. Set the job's `seed`.")
-        if not isinstance(server, str) and name not in server.job_options:
-            message = (
-                f"The operator doesn't let a job set this. {suggest(name, server.job_options)}"
-            )
-            raise Unfit(f"options.{name}", message)
+            problems["options.seed"] = "Each episode has a seed of its own. Set the job's `seed`."
+        elif not isinstance(server, str) and name not in server.job_options:
+            advice = suggest(name, server.job_options)
+            problems[f"options.{name}"] = f"The operator doesn't let a job set this. {advice}"
     if not isinstance(own := given.get(RULES, {}), dict):
-        raise Unfit(f"options.{RULES}", "It must be a mapping, such as {max_steps: 5}.")
+        problems.setdefault(f"options.{RULES}", "It must be a mapping, such as {max_steps: 5}.")
     try:
+        own = {} if f"options.{RULES}" in problems else own
         rules = Rules.model_validate(listed.get(RULES, {}) | own)
     except ValidationError as error:
-        first = error.errors()[0]
-        path = [str(part) for part in first["loc"][:1]]
-        message = f"{first['msg'].removeprefix('Value error, ')}."
-        if first["type"] == "extra_forbidden":
-            message = f"No such rule. {suggest(path[0], Rules.model_fields)}"
-        raise Unfit(".".join(["options", RULES, *path]), message) from None
+        for problem in error.errors():
+            path = [str(part) for part in problem["loc"][:1]]
+            message = f"{problem['msg'].removeprefix('Value error, ')}."
+            if problem["type"] == "extra_forbidden":
+                message = f"No such rule. {suggest(path[0], Rules.model_fields)}"
+            problems.setdefault(".".join(["options", RULES, *path]), message)
+    if problems:
+        first, *others = problems.items()
+        raise Unfit(*first, *others)
     return {name: value for name, value in (listed | given).items() if name != RULES}, rules
 
 
