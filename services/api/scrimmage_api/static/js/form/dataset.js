@@ -1,22 +1,31 @@
 // A dataset's files and templates, above its first rows as the model will see them.
 
 import { ask, postJson } from "../lib/api.js";
-import { h, show } from "../lib/dom.js";
+import { useData } from "../lib/data.js";
 import { sentence } from "../lib/format.js";
 import { asText } from "../lib/paths.js";
-import { card, table } from "../parts/layout.js";
-import { notice } from "../parts/states.js";
-import { field } from "./field.js";
-import { clearProblems, markProblems } from "./problems.js";
-import { uploadField } from "./uploads.js";
+import { html, useRef } from "../lib/view.js";
+import { Table } from "../parts/layout.js";
+import { Notice } from "../parts/states.js";
+import { useForm } from "./draft.js";
+import { Field, idOf } from "./field.js";
+import { place } from "./problems.js";
+import { UploadField } from "./uploads.js";
 
 const PAUSE_MILLISECONDS = 350;
 const SHOWN_CHARACTERS = 2000;
 const FILES = [
-  { path: "dataset.file", label: "Data file", description: "JSON Lines, CSV or Parquet." },
+  {
+    path: "dataset.file",
+    label: "Data file",
+    Field: UploadField,
+    isRequired: true,
+    description: "JSON Lines, CSV or Parquet.",
+  },
   {
     path: "dataset.test_file",
     label: "Test file",
+    Field: UploadField,
     description: "Optional. Without it, rows are split by their content.",
   },
 ];
@@ -24,127 +33,118 @@ const TEMPLATES = [
   {
     path: "dataset.prompt",
     label: "Prompt template",
+    type: "template",
     example: "Name the intent: {{ item.text }}",
     description: "Leave it empty if the rows have `messages`.",
   },
   {
     path: "dataset.answer",
     label: "Answer template",
+    type: "template",
     example: "{{ item.intent }}",
     description: "The right reply. The warm start imitates it, and the default grader matches it.",
   },
+];
+const CHAT = [
   {
     path: "sampling.system_prompt",
     label: "System prompt",
+    type: "template",
     description: "Optional. It is plain text, and the same for every row.",
   },
   {
     path: "dataset.messages",
     label: "Chat column",
-    type: "string",
     default: "messages",
     description: "Where each row has its chat, if there is no prompt template.",
   },
 ];
+export const DATASET_FIELDS = [...FILES, ...TEMPLATES, ...CHAT];
 
-export function datasetCard(job, uploads, redraw) {
-  const columns = h(".columns", { role: "group", "aria-label": "Columns" });
-  const rows = h(".stack.first-rows");
-  const file = job.dataset?.file;
-  const templates = TEMPLATES.map((about) =>
-    field(job, { type: "template", ...about, changed: file && edited }),
-  );
-  let template = templates[0].querySelector("textarea");
-  const onfocusin = ({ target }) => (template = target);
-  const element = card(
-    "Dataset",
-    "Each row is one prompt, and the model's reply to it is graded.",
-    h(
-      ".stack",
-      h(
-        ".halves",
-        FILES.map((about) => uploadField(job, about, uploads, redraw)),
-      ),
-      columns,
-      h(".halves", { onfocusin }, templates.slice(0, 2)),
-      h(".halves", templates.slice(2)),
-      rows,
-    ),
-  );
-  let timer, latest;
-
-  const preview = (dataset, signal) => {
-    const sampling = { system_prompt: job.sampling?.system_prompt ?? null };
+export function DatasetRows() {
+  const { job } = useForm().draft;
+  const { file, prompt, answer, messages } = job.dataset ?? {};
+  const asked = {
+    dataset: { file, prompt, answer, messages },
+    sampling: { system_prompt: job.sampling?.system_prompt ?? null },
     // A job that goes on may name its source's files, even if the uploads are gone.
-    const fields = { dataset, sampling, resume_from: job.resume_from };
-    return ask("v1/datasets/preview", { ...postJson(fields), signal });
+    resume_from: job.resume_from,
   };
+  const load = (signal) => (file ? preview(asked, signal) : null);
+  const { data, isStale } = useData(load, [JSON.stringify(asked)], { keep: true });
+  const { columns = [], rows, problems = [] } = (data?.file === file && data) || {};
+  const { byField, unplaced } = place(isStale ? [] : problems, DATASET_FIELDS);
+  const template = useRef(idOf(TEMPLATES[0]));
 
   function insert(column) {
     const access = /^[a-z]\w*$/i.test(column) ? `.${column}` : `[${JSON.stringify(column)}]`;
-    const { selectionStart, selectionEnd } = template;
-    template.setRangeText(`{{ item${access} }}`, selectionStart, selectionEnd, "end");
-    template.dispatchEvent(new Event("input", { bubbles: true }));
-    template.focus();
+    const input = document.getElementById(template.current);
+    input.setRangeText(`{{ item${access} }}`, input.selectionStart, input.selectionEnd, "end");
+    input.dispatchEvent(new Event("input"));
+    input.focus();
   }
 
-  function showColumns(names) {
-    const chip = (name) =>
-      h("button.code", { type: "button", "data-key": name, onclick: () => insert(name) }, name);
-    show(columns, h("small", "Insert a column:"), names.map(chip));
-  }
-
-  async function refresh() {
-    latest?.abort();
-    const signal = AbortSignal.any([uploads.signal, (latest = new AbortController()).signal]);
-    const { test_file, ...dataset } = job.dataset ?? {};
-    try {
-      const answered = await preview(dataset, signal);
-      showColumns(answered.columns);
-      show(rows, firstRows(answered));
-    } catch (error) {
-      if (signal.aborted) return;
-      const unplaced = markProblems(element, error);
-      show(rows, unplaced.length > 0 && notice("bad", "No preview", unplaced.join("\n")));
-      // A wrong template is when the columns are needed most.
-      if (!columns.hasChildNodes())
-        preview({ file }, signal).then(
-          (answered) => showColumns(answered.columns),
-          () => {},
-        );
+  const problemOf = (about) => byField.get(idOf(about))?.join("\n");
+  const field = (about) =>
+    html`<${about.Field ?? Field} about=${about} problem=${problemOf(about)} />`;
+  const chip = (name) =>
+    html`<button type="button" class="code" onClick=${() => insert(name)}>${name}</button>`;
+  return html`<div class="stack">
+    <div class="halves">${FILES.map(field)}</div>
+    ${
+      columns.length > 0 &&
+      html`<div class="columns" role="group" aria-label="Columns">
+      <small>Insert a column:</small>${columns.map(chip)}
+    </div>`
     }
-  }
+    <div class="halves" onFocusIn=${({ target }) => (template.current = target.id)}>
+      ${TEMPLATES.map(field)}
+    </div>
+    <div class="halves">${CHAT.map(field)}</div>
+    ${
+      unplaced.length > 0 &&
+      html`<${Notice} tone="bad" title="No preview">${unplaced.join("\n")}<//>`
+    }
+    ${rows && html`<${FirstRows} columns=${columns} rows=${rows} />`}
+  </div>`;
+}
 
-  function edited() {
-    clearProblems(element);
-    latest.abort();
-    clearTimeout(timer);
-    timer = setTimeout(refresh, PAUSE_MILLISECONDS);
+async function preview(asked, signal) {
+  const { file } = asked.dataset;
+  const rowsOf = (dataset) =>
+    ask("v1/datasets/preview", { ...postJson({ ...asked, dataset }), signal });
+  await new Promise((resolve) => setTimeout(resolve, PAUSE_MILLISECONDS));
+  try {
+    return { file, ...(await rowsOf(asked.dataset)) };
+  } catch ({ problems, message }) {
+    // A wrong template is when the columns are needed most.
+    const { columns } = await rowsOf({ file }).catch(() => ({}));
+    return { file, columns, problems: problems?.length ? problems : [{ field: "", message }] };
   }
-
-  if (file) refresh();
-  return element;
 }
 
 /** Until there is a prompt, the rows are shown as they are. */
-function firstRows({ columns, rows }) {
+function FirstRows({ columns, rows }) {
   const text = (words) =>
-    h("p", words.length > SHOWN_CHARACTERS ? `${words.slice(0, SHOWN_CHARACTERS)}…` : words);
-  if (!rows.some((row) => row.messages.length)) {
-    const cells = rows.map(({ item }) => columns.map((name) => text(asText(item[name] ?? ""))));
-    return [h("h3", "The first rows"), table(columns, cells)];
-  }
+    html`<p tabindex=${words.length > 200 || words.includes("\n") ? 0 : null}>
+      ${words.length > SHOWN_CHARACTERS ? `${words.slice(0, SHOWN_CHARACTERS)}…` : words}
+    </p>`;
   const chat = (messages) =>
     messages.map(({ role, content }) => [
-      messages.length > 1 && h("small", sentence(role)),
+      messages.length > 1 && html`<small>${sentence(role)}</small>`,
       text(content),
     ]);
-  const cells = rows.map(({ messages, answer }) => [
-    chat(messages),
-    answer == null ? h("i.muted", "None") : text(answer),
-  ]);
-  return [
-    h("h3", "The first rows, as prompts"),
-    table(["Prompt", "Answer"], cells, ["prompt", "answer"]),
-  ];
+  const hasPrompts = rows.some((row) => row.messages.length);
+  const cells = rows.map(({ item, messages, answer }) =>
+    hasPrompts
+      ? [chat(messages), answer == null ? html`<i class="muted">None</i>` : text(answer)]
+      : columns.map((name) => text(asText(item[name] ?? ""))),
+  );
+  const shape = hasPrompts
+    ? { headings: ["Prompt", "Answer"], columns: ["prompt", "answer"] }
+    : { headings: columns };
+  return html`<div class="stack first-rows">
+    <h3>${hasPrompts ? "The first rows, as prompts" : "The first rows"}</h3>
+    <${Table} rows=${cells} ...${shape} />
+  </div>`;
 }

@@ -1,115 +1,101 @@
 // One input, bound to one path of the job that is being written.
 
-import { h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
-import { asText, isMapping, setAt, valueAt } from "../lib/paths.js";
-import { select } from "../parts/layout.js";
+import { asText, setAt, valueAt } from "../lib/paths.js";
+import { html } from "../lib/view.js";
+import { Select } from "../parts/layout.js";
+import { useForm } from "./draft.js";
+import { read, same, write } from "./values.js";
 
-const lines = (text) =>
-  text
-    .split("\n")
-    .map((line) => line.trim())
-    .filter(Boolean);
+const CODE = ["object", "list", "template"];
 
-/** Values that are written one to a line. */
-const LISTS = {
-  lines: { read: lines, write: (list) => list.join("\n") },
-  pairs: {
-    read: (text) =>
-      Object.fromEntries(lines(text).map((line) => line.match(/([^=]*)=?(.*)/s).slice(1))),
-    write: (pairs) =>
-      Object.entries(pairs)
-        .map((pair) => pair.join("="))
-        .join("\n"),
-  },
-};
+export const labelOf = ({ label, path }) => label ?? sentence(path.split(".").at(-1));
+export const idOf = ({ id, path }) => id ?? `field-${path}`;
 
-/** Left empty, a field is left out of the job, and the service fills in its default. */
-export function field(job, about) {
-  const { path, label = sentence(path.split(".").at(-1)), description = "" } = about;
-  const id = `field-${path}`;
-  const oninput = ({ target }) => {
-    setAt(job, path, read(target.value, about.type));
-    about.changed?.();
-  };
-  const attributes = {
-    id,
-    name: path,
-    "data-key": id,
-    "aria-describedby": `${id}-problem ${id}-help`,
-    oninput,
-  };
-  const input = control(about, attributes, valueAt(job, path));
-  const help = description.split("`").map((words, i) => (i % 2 ? h("code", words) : words));
-  return h(
-    ".field",
-    { "data-path": path },
-    h("label", { for: id, title: path }, label),
-    about.beside ? h(".beside", input, about.beside) : input,
-    h("p.problem", { id: `${id}-problem` }),
-    h("small", { id: `${id}-help` }, help),
-  );
+/**
+ * `about` is a field of the schema, with any of: `label`, `choices`, `suggestions`, `example`,
+ * `rows`, `List` in place of `Select`, and `value` and `set(draft, value)` where the field isn't
+ * simply its path. `problem` adds to the service's, and the children stand beside the input.
+ */
+export function Field({ about, problem, children }) {
+  const { problems } = useForm();
+  const id = idOf(about);
+  const messages = problem ? [problem] : (problems.get(id) ?? []);
+  const input = html`<${Control}
+    about=${about}
+    id=${id}
+    name=${about.path}
+    aria-describedby="${id}-problem ${id}-help"
+    aria-invalid=${messages.length > 0 ? "true" : null}
+  />`;
+  const help = (about.description ?? "")
+    .split("`")
+    .map((words, i) => (i % 2 ? html`<code>${words}</code>` : words));
+  return html`<div class="field" data-path=${about.path}>
+    <label for=${id} title=${about.path}>${labelOf(about)}</label>
+    ${children ? html`<div class="beside">${input}${children}</div>` : input}
+    <p class="problem" id="${id}-problem">${messages.join("\n") || null}</p>
+    <small id="${id}-help">${help}</small>
+  </div>`;
 }
 
-function control(about, attributes, value) {
-  if (about.type in LISTS) {
-    const look = { rows: about.rows, placeholder: about.example, spellcheck: "false" };
-    return h("textarea", { ...attributes, ...look }, value && LISTS[about.type].write(value));
+export const Fields = ({ fields, class: layout = "fields" }) =>
+  html`<div class=${layout}>
+    ${fields.map((about) => html`<${about.Field ?? Field} key=${idOf(about)} about=${about} />`)}
+  </div>`;
+
+/** Puts what was typed in the job, and keeps its spelling, such as the last 0 of 0.10. */
+function type(draft, about, text) {
+  draft.typed[about.path] = text;
+  set(draft, about, read(text, about));
+}
+
+function set(draft, about, value) {
+  if (about.set) about.set(draft, value);
+  else setAt(draft.job, about.path, value);
+}
+
+function Control({ about, ...attributes }) {
+  const { draft, change } = useForm();
+  const value = "value" in about ? about.value : valueAt(draft.job, about.path);
+  if (about.readOnly) return html`<input ...${attributes} readonly value=${asText(value)} />`;
+  if (about.choices || about.enum || about.type === "boolean") {
+    const chosen = value ?? about.default ?? "";
+    const onChoose = (next) => change((it) => set(it, about, next === "" ? undefined : next));
+    return html`<${about.List ?? Select}
+      ...${attributes}
+      choices=${choicesOf(about, chosen)}
+      value=${chosen}
+      onChoose=${onChoose}
+    />`;
   }
-  if (["json", "list", "template"].includes(about.type)) {
-    const look = { rows: about.rows ?? 2, placeholder: about.example, spellcheck: "false" };
-    const text = Array.isArray(value)
-      ? `[${value.map((each) => JSON.stringify(each)).join(",\n ")}]`
-      : isMapping(value)
-        ? JSON.stringify(value, null, 2)
-        : value;
-    return h("textarea.code", { ...attributes, ...look }, text);
-  }
-  const text = value == null ? "" : [value].flat().map(asText).join(", ");
-  const fallback = about.default == null ? "" : asText(about.default);
-  if (about.choices) return select(attributes, about.choices, text || fallback);
-  if (about.enum || about.type === "boolean") {
-    const choices = (about.enum ?? [true, false]).map((each) => [asText(each), asText(each)]);
-    return select(attributes, fallback ? choices : [["", "default"], ...choices], text || fallback);
-  }
-  if (about.maxLength > 1000) return h("textarea", { ...attributes, rows: 2 }, text);
-  const list = about.suggestions && `${attributes.id}-suggestions`;
-  const input = h("input", {
+  const typed = draft.typed[about.path];
+  const text = {
     ...attributes,
-    list,
-    value: text,
-    placeholder: fallback,
-    autocomplete: "off",
-    spellcheck: "false",
-  });
-  return [
-    input,
+    value: typed != null && same(read(typed, about), value) ? typed : write(value, about),
+    placeholder: about.example ?? write(about.default, about).replace(/\s+/g, " "),
+    spellcheck: false,
+    onInput: ({ target }) => change((it) => type(it, about, target.value)),
+  };
+  if (CODE.includes(about.type))
+    return html`<textarea class="code" rows=${about.rows ?? 2} ...${text} />`;
+  if (about.rows || about.maxLength > 1000)
+    return html`<textarea rows=${about.rows ?? 2} ...${text} />`;
+  const list = about.suggestions && `${attributes.id}-suggestions`;
+  return html`<input list=${list} autocomplete="off" ...${text} />${
     list &&
-      h(
-        "datalist",
-        { id: list },
-        about.suggestions.map((value) => h("option", { value })),
-      ),
+    html`<datalist id=${list}>
+      ${about.suggestions.map((each) => html`<option value=${each} />`)}
+    </datalist>`
+  }`;
+}
+
+/** What the job names stays a choice even if it isn't on offer, so that the service can say so. */
+function choicesOf(about, chosen) {
+  const choices = about.choices ?? [
+    ...(about.default == null ? [["", "default"]] : []),
+    ...(about.enum ?? [true, false]).map((each) => [each, asText(each)]),
   ];
-}
-
-/** Text that has one stays in the job as it was typed, so that a redraw doesn't lose it. */
-export function jsonProblem(text, type = "json") {
-  try {
-    if (type === "list")
-      return Array.isArray(JSON.parse(text)) ? null : "It should be a JSON list, in brackets.";
-    return isMapping(JSON.parse(text)) ? null : "It should be a JSON object, in braces.";
-  } catch (error) {
-    return `It isn't valid JSON: ${error.message}`;
-  }
-}
-
-/** What isn't a number is sent as it was typed, and the service says what is wrong with it. */
-function read(text, type) {
-  if (!text.trim()) return undefined;
-  if (type in LISTS) return LISTS[type].read(text);
-  if (["json", "list"].includes(type)) return jsonProblem(text, type) ? text : JSON.parse(text);
-  if (type === "boolean") return text === "true";
-  const isNumber = ["integer", "number"].includes(type) && Number.isFinite(Number(text));
-  return isNumber ? Number(text) : text;
+  const isOffered = choices.some(([each]) => `${each}` === `${chosen}`);
+  return isOffered ? choices : [[chosen, asText(chosen) || "Choose…"], ...choices];
 }

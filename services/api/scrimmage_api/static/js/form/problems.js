@@ -1,51 +1,55 @@
-// Put the service's objections beside the fields that they name.
+// Which field each of a job's problems belongs to, and the problems that only the form can see.
 
-import { show } from "../lib/dom.js";
-import { isUnder } from "../lib/paths.js";
-import { notice } from "../parts/states.js";
+import { isUnder, valueAt } from "../lib/paths.js";
+import { idOf } from "./field.js";
+import { jsonProblem, same } from "./values.js";
 
-export function showProblems(form, summary, error) {
-  clearProblems(form);
-  const unplaced = markProblems(form, error);
-  show(
-    summary,
-    notice("bad", "The job wasn't queued", unplaced.join("\n") || "Correct the marked fields."),
+/** Gives the messages by the id of their field, and those for which there is no field. */
+export function place(problems, fields) {
+  const [byField, unplaced] = [new Map(), []];
+  for (const { field: path, message } of problems) {
+    const about = fieldFor(path, fields);
+    if (about) {
+      const earlier = byField.get(idOf(about)) ?? [];
+      byField.set(idOf(about), [...earlier, whereIn(about, path) + message]);
+    } else unplaced.push(path ? `${path}: ${message}` : message);
+  }
+  return { byField, unplaced };
+}
+
+/** Those of a check of `checked` that still stand: a problem goes when its field is changed. */
+export function uncorrected(problems, checked, job, fields) {
+  const isAsChecked = (path) => same(valueAt(checked, path), valueAt(job, path));
+  return problems.filter(
+    ({ field }) => isAsChecked(field) && isAsChecked(fieldFor(field, fields)?.path ?? ""),
   );
-  (form.querySelector("[aria-invalid]") ?? summary).focus();
 }
 
-export function clearProblems(part) {
-  part.querySelectorAll(".problem").forEach((each) => each.replaceChildren());
-  part.querySelectorAll("[aria-invalid]").forEach((each) => (each.ariaInvalid = null));
+/** What the service couldn't word well, as it never sees the form. */
+export function unfinished(job, fields) {
+  return fields.flatMap(({ path, type, isRequired }) => {
+    const value = valueAt(job, path);
+    const message =
+      (isRequired && !value && "Upload a file, or choose one.") ||
+      (typeof value === "string" && jsonProblem(value, type));
+    return message ? [{ field: path, message }] : [];
+  });
 }
 
-/** Returns the messages for which this part of the form has no field. */
-export function markProblems(part, error) {
-  const fields = [...part.querySelectorAll(".field[data-path]")];
-  const unplaced = error.problems?.length ? [] : [error.message];
-  const marked = new Set();
-  for (const { field: path, message } of error.problems ?? []) {
-    const [field, where] = placeOf(path, fields) ?? [];
-    if (!field) {
-      unplaced.push(path ? `${path}: ${message}` : message);
-      continue;
-    }
-    if (!marked.has(field)) clearProblems(field);
-    marked.add(field);
-    field.querySelector(".problem").append(`${where}${message}\n`);
-    field.querySelector("[name]").ariaInvalid = "true";
-    field.closest("details")?.setAttribute("open", "");
-  }
-  return unplaced;
+/** The field itself, a section's main field, the field that holds it, or a section's first. */
+function fieldFor(path, fields) {
+  const named = fields.filter((about) => path && about.path);
+  const exact = (wanted) => named.findLast((about) => about.path === wanted);
+  return (
+    [path, `${path}.file`, `${path}.id`, `${path}.name`].map(exact).find(Boolean) ??
+    named.findLast((about) => isUnder(path, about.path) && !about.isSwitch) ??
+    named.find((about) => isUnder(about.path, path))
+  );
 }
 
-/** The field, and the words that say where in it. */
-function placeOf(path, fields) {
-  for (const exact of [path, `${path}.id`, `${path}.name`, `${path}.file`]) {
-    const field = fields.find((each) => each.dataset.path === exact);
-    if (field) return [field, ""];
-  }
-  const holder = fields.find((each) => isUnder(path, each.dataset.path));
-  const inner = holder && path.slice(holder.dataset.path.length + 1);
-  return holder && [holder, /^\d+$/.test(inner) ? `Line ${+inner + 1}: ` : `${inner}: `];
+function whereIn(about, path) {
+  if (!path.startsWith(`${about.path}.`)) return "";
+  const inner = path.slice(about.path.length + 1);
+  if (!/^\d+$/.test(inner)) return `${inner}: `;
+  return `${about.type === "lines" ? "Line" : "Item"} ${+inner + 1}: `;
 }

@@ -1,5 +1,6 @@
 // A job that goes on from another.
 
+import { ask, jobPath } from "../lib/api.js";
 import { isMapping } from "../lib/paths.js";
 
 const REPLACED_WHOLE = ["dataset", "grader"];
@@ -12,13 +13,23 @@ export function continuation({ id, status, step, spec }) {
 }
 
 /** The service fills what is left out from the source, so an emptied field is sent as `null`. */
-export function withEmptied(job, { init_from, ...source }) {
+export async function asShown(job, signal) {
+  if (typeof job.resume_from !== "string") return job;
+  // If there is no such job, the service says so beside the field.
+  const source = await ask(jobPath(job.resume_from.split("@")[0]), { signal }).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+  return source?.spec ? withEmptied(job, source.spec) : job;
+}
+
+function withEmptied(job, { init_from, ...source }) {
   const sent = { ...job };
   for (const [key, old] of Object.entries(source)) {
-    const isAnotherGame = key === "game" && (job.game.id !== old.id || job.game.file !== old.file);
+    const given = job[key] ?? {};
+    const isAnotherGame = key === "game" && (given.id !== old.id || given.file !== old.file);
     const isWhole = isAnotherGame || REPLACED_WHOLE.includes(key);
-    if (isMapping(old) && job[key] !== null && !isWhole)
-      sent[key] = withEmptied(job[key] ?? {}, old);
+    if (isMapping(old) && isMapping(given) && job[key] !== null && !isWhole)
+      sent[key] = withEmptied(given, old);
     else if (old != null && job[key] === undefined) sent[key] = null;
   }
   return sent;

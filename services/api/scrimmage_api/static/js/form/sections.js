@@ -1,15 +1,17 @@
 // Which fields the form shows, and where.
 
-import { h, show } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
-import { isUnder, setAt } from "../lib/paths.js";
-import { soundness } from "../parts/game-facts.js";
-import { DATASET, ONLY_FOR_TRAINING } from "../parts/job-facts.js";
-import { card } from "../parts/layout.js";
-import { field } from "./field.js";
-import { plainFields } from "./schema.js";
-import { taskCards, taskField } from "./task.js";
-import { uploadField } from "./uploads.js";
+import { isMapping, isUnder, setAt } from "../lib/paths.js";
+import { html } from "../lib/view.js";
+import { Soundness } from "../parts/game-facts.js";
+import { ONLY_FOR_TRAINING } from "../parts/job-facts.js";
+import { Card } from "../parts/layout.js";
+import { swap } from "./draft.js";
+import { Fields } from "./field.js";
+import { fieldsOf } from "./schema.js";
+import { gameField, playsDataset, taskField, taskSections } from "./task.js";
+import { withTrlTerms } from "./trl-terms.js";
+import { UploadField } from "./uploads.js";
 
 const MAIN = {
   "training.steps": "Steps",
@@ -36,12 +38,13 @@ const FOR_A_DATASET = {
 const CHATS = {
   path: "warm_start.file",
   label: "Warm-start file",
+  Field: UploadField,
   description: "Optional. Chats to imitate before RL, as JSON Lines.",
 };
 const OPTIONS = {
   path: "game.options",
   label: "Options as JSON",
-  type: "json",
+  type: "object",
   example: '{"size": 3}',
 };
 const CURRICULUM = {
@@ -68,181 +71,189 @@ const LABELS = {
   example: "sweep=lr",
   description: "One `KEY=VALUE` to a line. Jobs are listed and compared by them.",
 };
+const LORA = "training.lora";
 const ONLY_FOR_EVALUATION = ["players", "evaluation.round_robin"];
 const REWARDS = "win draw loss forfeit score invalid cut_off tokens turns".split(" ");
 const SHOWN_ELSEWHERE = [
-  ...["name", "kind", "model", "game", "dataset", "grader", "resume_from", "opponent.name"],
-  CHATS.path,
+  ...["name", "kind", "labels", "model", "game", "dataset", "grader", "curriculum", "players"],
+  ...["resume_from", "opponent.name", "rewards", CHATS.path],
   ...Object.keys(MAIN),
 ];
 
-/** `redraw` is called when a choice changes which fields there are, with the task if that did. */
-export function sections(job, task, { schemas, games, models, uploads }, redraw) {
-  const known = plainFields(schemas.JobSpecInput, schemas);
-  const named = (path) => known.find((each) => each.path === path);
-  const game = task === "game" ? games.find((each) => each.id === job.game?.id) : undefined;
-  const isDataset = task === "dataset";
-  // Only the job's own env can tell how many play a user's game.
-  const counts = game?.player_counts ?? [];
-  const hasOpponent = Math.max(game?.players ?? 1, ...counts) > 1 || task === "file";
-  const isEval = job.kind === "eval";
-  const applies = ({ path }) =>
-    !(isEval ? ONLY_FOR_TRAINING : ONLY_FOR_EVALUATION).some((prefix) => isUnder(path, prefix));
-  const rewards = [REWARDS, hasOpponent ? "opponent_forfeit" : [], game?.signals ?? []].flat();
-  const grid = (fields) =>
-    h(
-      ".fields",
-      fields.map((each) => (each instanceof Node ? each : applies(each) && field(job, each))),
-    );
+/** Each has a `title` and its `fields`, and may have `about`, `isFolded`, `layout` or a `body`. */
+export function sectionsOf(draft, offer) {
+  const { job, task } = draft;
+  const labelled = offer.known.map((about) => ({
+    ...about,
+    label: MAIN[about.path],
+    ...(task === "dataset" && FOR_A_DATASET[about.path]),
+  }));
+  const known = withTrlTerms(labelled, job);
+  const game = task === "game" ? offer.games.find(({ id }) => id === job.game?.id) : undefined;
+  const isEval = `${job.kind}`.toLowerCase() === "eval";
+  const unused = isEval ? ONLY_FOR_TRAINING : ONLY_FOR_EVALUATION;
+  const facts = {
+    ...draft,
+    offer,
+    known,
+    game,
+    isEval,
+    // Only the job's own env can tell how many play a user's game.
+    hasOpponent:
+      ["file", "mixture"].includes(task) ||
+      Math.max(game?.players, ...(game?.player_counts ?? [])) > 1,
+    named: (path) => known.find((about) => about.path === path),
+    applies: (about) => about && !unused.some((prefix) => isUnder(about.path, prefix)),
+  };
+  const hasOneGame = ["game", "file"].includes(task);
+  return [
+    basics(facts),
+    ...taskSections(draft, offer),
+    main(facts),
+    hasOneGame && options(facts),
+    hasOneGame &&
+      !isEval && { title: "Curriculum", isFolded: true, layout: "stack", fields: [CURRICULUM] },
+    rewards(facts),
+    more(facts),
+  ].filter((section) => section?.fields?.length);
+}
 
-  function forgetGame() {
-    for (const signal of game?.signals ?? []) delete job.rewards?.[signal];
-    delete job.warm_start?.script;
-    delete job.evaluation?.script;
-    delete job.evaluation?.opponent;
-    delete job.opponent;
-    delete job.curriculum;
-  }
+export function Section({ title, about, isFolded, layout, fields, body }) {
+  const content = body ?? html`<${Fields} class=${layout} fields=${fields} />`;
+  if (!isFolded) return html`<${Card} title=${title} about=${about}>${content}<//>`;
+  return html`<details class="card settings">
+    <summary>${title}</summary>
+    ${about && html`<p class="muted">${about}</p>`}${content}
+  </details>`;
+}
 
-  function gameChanged() {
-    forgetGame();
-    job.game = { id: job.game.id };
-    redraw();
-  }
-
-  function taskChanged(chosen) {
-    forgetGame();
-    delete job.dataset;
-    delete job.grader;
-    // A preset's limit fits its game's moves, and a user's game may have no script to imitate.
-    setAt(job, "sampling.max_tokens_per_turn", undefined);
-    if (chosen === "file") setAt(job, "warm_start.episodes", undefined);
-    setAt(job, "game", { game: { id: games[0]?.id }, dataset: { id: DATASET } }[chosen]);
-    redraw(chosen);
-  }
-
-  function kindChanged() {
+function basics({ job, task, typed, offer, game, isEval, hasOpponent, named, applies }) {
+  function setKind(draft, kind) {
     // The service gives each kind its own number of GPUs.
-    const unused = [...(isEval ? ONLY_FOR_EVALUATION : ONLY_FOR_TRAINING), "resources.gpus"];
-    for (const path of unused) setAt(job, path, undefined);
-    redraw();
+    const paths = [...(isEval ? ONLY_FOR_EVALUATION : ONLY_FOR_TRAINING), "resources.gpus"];
+    swap(draft, `kind ${isEval ? "eval" : "train"}`, `kind ${kind}`, paths);
+    draft.job.kind = kind;
   }
 
-  const basics = [
+  const counts = game?.player_counts ?? [];
+  const fields = [
     named("name"),
-    "resume_from" in job
+    !isEval && (job.resume_from != null || "resume_from" in typed)
       ? { ...named("resume_from"), description: "The job to go on from." }
-      : { ...named("kind"), changed: kindChanged },
+      : { ...named("kind"), set: setKind },
     {
       path: "model",
-      choices: choices(models, job.model),
+      choices: offer.models.map(({ id }) => [id, id]),
+      default: offer.models[0]?.id,
       description: "The models that this service offers.",
     },
-    taskField(task, uploads, taskChanged),
-    task === "game" && {
-      path: "game.id",
-      label: "Game",
-      choices: gameChoices(games, job.game?.id),
-      description: game?.description,
-      changed: gameChanged,
-    },
+    taskField({ task }, offer),
+    task === "game" && gameField(game, offer.games),
     (counts.length > 0 || task === "file" || job.game?.players != null) && {
       ...named("game.players"),
       label: "Number of players",
       default: game?.players,
-      ...(counts.length > 0 && { enum: [...new Set([...counts, job.game.players ?? counts[0]])] }),
+      ...(counts.length > 0 && { enum: counts }),
     },
-    ...(hasOpponent
-      ? [
-          {
-            ...named("opponent.name"),
-            label: "Opponent",
-            suggestions: ["self", "base", "pool", ...(game?.scripts ?? [])],
-          },
-        ]
-      : []),
+    hasOpponent && {
+      ...named("opponent.name"),
+      label: "Opponent",
+      suggestions: ["self", "base", "pool", ...(game?.scripts ?? [])],
+    },
     LABELS,
-  ].filter(Boolean);
-  const options = plainFields(
-    game?.options_schema,
-    game?.options_schema.$defs,
-    "game.options.",
-  ).filter(({ path }) => path !== "game.options.players" || job.game.options?.players != null);
-  // A user's game has no schema yet, and an outside server's gives only names.
-  const described = game?.options_schema.properties;
-  const isUntyped = (option) => !Object.keys(option).length;
-  const hasFreeOptions = !isDataset && (!described || Object.values(described).some(isUntyped));
-  const description = described && `It takes ${Object.keys(described).join(", ")}.`;
-  const weights = [...new Set([...rewards, ...Object.keys(job.rewards ?? {})])].map((name) => ({
-    path: `rewards.${name}`,
-    type: "number",
-    default: schemas.JobSpecInput.properties.rewards.default[name] ?? 0,
-  }));
-  const rest = known.filter(
-    ({ path }) =>
-      applies({ path }) &&
-      !SHOWN_ELSEWHERE.some((prefix) => isUnder(path, prefix)) &&
-      !(isDataset && path === "sampling.system_prompt") &&
-      (hasOpponent || !path.includes("opponent")),
-  );
-  const maxTurns = rest.find(({ path }) => path === "sampling.max_turns");
-  const caveats = h(".stack");
-  maxTurns.changed = () => {
-    show(caveats, game && soundness(game, job.sampling?.max_turns ?? maxTurns.default));
-    caveats.hidden = !caveats.firstChild;
+  ].filter(applies);
+  const maxTurns = job.sampling?.max_turns ?? named("sampling.max_turns").default;
+  const body = html`<div class="stack">
+    <${Fields} fields=${fields} />
+    ${game && html`<${Soundness} game=${game} maxTurns=${maxTurns} />`}
+  </div>`;
+  return { key: "basics", title: isEval ? "What to score" : "What to train", fields, body };
+}
+
+function main({ isEval, named, applies }) {
+  const fields = [PLAYERS, ...Object.keys(MAIN).map(named)].filter(applies);
+  return {
+    title: isEval ? "Evaluation" : "Training",
+    about: "An empty field takes its default.",
+    fields: [...fields, CHATS].filter(applies),
+    body: html`<div class="stack">
+      <${Fields} fields=${fields} />
+      ${!isEval && html`<${Fields} class="halves" fields=${[CHATS]} />`}
+    </div>`,
   };
-  maxTurns.changed();
-  const restBySection = Map.groupBy(rest, ({ path }) =>
-    path.includes(".") ? path.replace(/\.\w+$/, "") : "job",
+}
+
+function options({ job, game }) {
+  const schema = game?.options_schema;
+  // A user's game has no schema yet, and an outside server's gives only names.
+  const described = schema?.properties;
+  const isFree = !described || Object.values(described).some((each) => !Object.keys(each).length);
+  const description = described && `It takes ${Object.keys(described).join(", ")}.`;
+  const fields = fieldsOf(schema, schema?.$defs, "game.options.").filter(
+    ({ path }) => path !== "game.options.players" || job.game.options?.players != null,
   );
-  const main = Object.entries(MAIN).map(([path, label]) => ({
-    ...named(path),
-    label,
-    ...(isDataset && FOR_A_DATASET[path]),
-  }));
-  return [
-    card(isEval ? "What to score" : "What to train", null, h(".stack", grid(basics), caveats)),
-    taskCards(task, job, uploads, redraw),
-    card(
-      isEval ? "Evaluation" : "Training",
-      "An empty field takes its default.",
-      h(
-        ".stack",
-        grid([PLAYERS, ...main]),
-        !isEval && h(".halves", uploadField(job, CHATS, uploads, redraw)),
-      ),
-    ),
-    (hasFreeOptions || options.length > 0) &&
-      fold("Game options", grid(hasFreeOptions ? [{ ...OPTIONS, description }] : options)),
-    !isEval && !isDataset && fold("Curriculum", field(job, CURRICULUM)),
-    fold(
-      "Reward weights",
-      h("p.muted", "An episode's reward is the sum of each weight times its measure."),
-      grid(weights),
-    ),
-    fold(
-      "More settings",
-      [...restBySection].map(([name, fields]) => [
-        h("h3", sentence(name.replace(".", ": "))),
-        grid(fields),
-      ]),
-    ),
-  ];
+  return {
+    title: "Game options",
+    isFolded: true,
+    fields: isFree ? [{ ...OPTIONS, description }] : fields,
+  };
 }
 
-/** What the job names stays a choice even if it isn't on offer, so that the service can say so. */
-function choices(offered, current) {
-  return [...new Set([...offered.map((each) => each.id), current])]
-    .filter(Boolean)
-    .map((id) => [id, id]);
+function rewards({ job, typed, game, hasOpponent, named }) {
+  const names = [
+    ...[REWARDS, hasOpponent ? "opponent_forfeit" : [], game?.signals ?? []].flat(),
+    ...Object.keys(isMapping(job.rewards) ? job.rewards : {}),
+    // One that is emptied keeps its field, as it may be about to get another weight.
+    ...Object.keys(typed).flatMap((path) => path.match(/^rewards\.(.+)/)?.[1] ?? []),
+  ].filter((name) => /^[^.]+$/.test(name));
+  return {
+    title: "Reward weights",
+    about: "An episode's reward is the sum of each weight times its measure.",
+    isFolded: true,
+    fields: [...new Set(names)].map((name) => ({
+      path: `rewards.${name}`,
+      type: "number",
+      default: named("rewards").default[name] ?? 0,
+    })),
+  };
 }
 
-/** Ids such as `reasoning-gym/...` are many, so each prefix is a group after the rest. */
-function gameChoices(games, current) {
-  const grouped = choices(games, current).map(([id]) => [id, id, id.match(/^(.+?)\//)?.[1]]);
-  return grouped.sort((a, b) => Boolean(a[2]) - Boolean(b[2]));
-}
-
-function fold(title, ...content) {
-  return h("details.card", h("summary", title), content);
+function more({ known, hasOpponent, applies, ...draft }) {
+  const isFull = draft.job.training?.lora === null;
+  const weights = {
+    path: LORA,
+    label: "Trained weights",
+    isSwitch: true,
+    choices: [
+      ["lora", "A LoRA adapter"],
+      ["full", "All of them"],
+    ],
+    value: isFull ? "full" : "lora",
+    set(edited, chosen) {
+      swap(edited, isFull ? "full" : "lora", chosen, [LORA], { [LORA]: {} });
+      if (chosen === "full") setAt(edited.job, LORA, null);
+    },
+    description: "Training them all needs a sampler that serves no other job.",
+  };
+  const fields = known
+    .flatMap((about) => (about.path === `${LORA}.rank` ? [weights, about] : about))
+    .filter(
+      ({ path }) =>
+        applies({ path }) &&
+        !SHOWN_ELSEWHERE.some((prefix) => isUnder(path, prefix)) &&
+        !(isFull && path.startsWith(`${LORA}.`)) &&
+        !(playsDataset(draft) && path === "sampling.system_prompt") &&
+        (hasOpponent || !path.includes("opponent")),
+    );
+  const groups = Map.groupBy(fields, ({ path }) =>
+    path === LORA ? LORA : path.includes(".") ? path.replace(/\.\w+$/, "") : "job",
+  );
+  const body = [...groups].map(
+    ([name, members]) =>
+      html`<div key=${name}>
+        <h3>${sentence(name.replace(".", ": "))}</h3>
+        <${Fields} fields=${members} />
+      </div>`,
+  );
+  return { title: "More settings", isFolded: true, fields, body };
 }

@@ -1,181 +1,209 @@
 // Submit a job: from a preset or another job, in a form or as text.
 
-import { jsonProblem } from "../form/field.js";
-import { showProblems } from "../form/problems.js";
-import { continuation, withEmptied } from "../form/resume.js";
-import { sections } from "../form/sections.js";
-import { taskOf } from "../form/task.js";
-import { loadUploads } from "../form/uploads.js";
-import { Refusal, ask, jobPath } from "../lib/api.js";
-import { h, show } from "../lib/dom.js";
+import { Form, draftOf, signature, useDraft } from "../form/draft.js";
+import { idOf, labelOf } from "../form/field.js";
+import { DraftNews, Refused, Unanswered } from "../form/notices.js";
+import { place, uncorrected } from "../form/problems.js";
+import { asShown, continuation } from "../form/resume.js";
+import { fieldsOf } from "../form/schema.js";
+import { Section, sectionsOf } from "../form/sections.js";
+import { straysSection } from "../form/strays.js";
+import { asYaml, useSubmission } from "../form/submission.js";
+import { withoutWorkedOut } from "../form/trl-terms.js";
+import { useUploads } from "../form/uploads.js";
+import { ask, jobPath, queryString } from "../lib/api.js";
+import { useData, useLifetime } from "../lib/data.js";
 import { count } from "../lib/format.js";
-import { isMapping, valueAt } from "../lib/paths.js";
-import { DATASET, jobLink, jobName } from "../parts/job-facts.js";
-import { card, pageHead } from "../parts/layout.js";
-import { notice } from "../parts/states.js";
+import { html, useLayoutEffect, useMemo, useRef } from "../lib/view.js";
+import { nameAndId } from "../parts/job-facts.js";
+import { Card, PageHead } from "../parts/layout.js";
+import { NoSuchJob, Pending } from "../parts/states.js";
 
-const fitsTheForm = ({ game, dataset, training }) =>
-  !Array.isArray(game) &&
-  !game?.mixture &&
-  (!dataset || (game?.id ?? game ?? DATASET) === DATASET) &&
-  training?.lora !== null;
+const asJson = (job) => JSON.stringify(job, null, 2);
 
-export async function newJobPage({ query, signal }) {
-  const source = query.resume ?? query.from;
-  const paths = [
-    "v1/games",
-    "v1/models",
-    "openapi.json",
-    "static/presets.json",
-    source && jobPath(source),
-  ];
-  const [uploads, games, models, api, presets, earlier] = await Promise.all([
-    loadUploads(signal),
-    ...paths.map((path) => path && ask(path, { signal })),
-  ]);
-  const offer = {
+export function NewJobPage({ query: { from, resume, game } }) {
+  const slot = queryString({ from, resume, game });
+  const loading = useData((signal) => loadOffer(resume ?? from, signal), [slot]);
+  if (loading.error?.status === 404) return html`<${NoSuchJob} />`;
+  if (!loading.data) return html`<${Pending} of=${loading} />`;
+  return html`<${NewJob} key=${slot} slot=${slot} offer=${loading.data} ...${{ resume, game }} />`;
+}
+
+async function loadOffer(source, signal) {
+  const paths = ["v1/service", "v1/files", "v1/games", "v1/models", "openapi.json"];
+  const [service, files, games, models, api, presets, earlier] = await Promise.all(
+    [...paths, "static/presets.json", source && jobPath(source)].map(
+      (path) => path && ask(path, { signal }),
+    ),
+  );
+  const { schemas } = api.components;
+  return {
+    allowsCode: service.allow_code,
+    limits: service.upload_limits,
+    files: files.data,
     games: games.data.filter((each) => each.available),
     models: models.data,
-    schemas: api.components.schemas,
-    uploads,
+    known: fieldsOf(schemas.JobSpecInput, schemas),
+    presets,
+    earlier,
   };
-  const [body, summary] = [h(".stack"), h("div", { role: "alert", tabindex: -1 })];
-  const text = h("textarea.code", {
-    rows: 22,
-    spellcheck: "false",
-    "aria-label": "The job, as YAML or JSON",
-  });
-  const mode = h("button", { type: "button", onclick: switchMode });
-  const submit = h("button.primary", "Start the job");
-  // With the same key, a retry after a lost answer gives the same job rather than a second one.
-  const attempt = { body: null, key: null };
-  let job, task, isText;
+}
 
-  function start(from, asText = isText) {
-    job = structuredClone(from);
-    if (job.dataset) job.game ??= DATASET;
-    if (typeof job.game === "string") job.game = { id: job.game };
-    if (typeof job.opponent === "string") job.opponent = { name: job.opponent };
-    for (const [name, key] of Object.entries({ loss: "type", advantage: "scale" })) {
-      const short = job.training?.[name];
-      if (typeof short === "string") job.training[name] = { [key]: short };
-    }
-    isText = asText || !fitsTheForm(job);
-    text.value = JSON.stringify(job, null, 2);
-    mode.textContent = isText ? "Edit in the form" : "Edit as text";
-    summary.replaceChildren();
-    body.replaceChildren();
-    draw(taskOf(job));
+function firstDraft({ earlier, presets: [preset] }, resume, game) {
+  if (earlier) return draftOf(resume ? continuation(earlier) : withoutWorkedOut(earlier.spec));
+  return game ? draftOf({ game }) : draftOf(preset.job, { preset: preset.title });
+}
+
+function NewJob({ slot, offer, resume, game }) {
+  const fresh = useMemo(() => firstDraft(offer, resume, game), []);
+  const [drafts, uploads] = [useDraft(slot, fresh), useUploads(offer)];
+  const fieldsFor = (it) => sectionsOf(it, offer).flatMap((section) => section.fields);
+  const submission = useSubmission(drafts, uploads, fieldsFor);
+  const [form, summary, signal] = [useRef(), useRef(), useLifetime()];
+  const { draft, change } = drafts;
+  const { verdict, unanswered, isSending } = submission;
+  const isText = draft.text !== null;
+  const { sections, fields, byField, unplaced } = laidOut(draft, offer, verdict);
+
+  useLayoutEffect(() => {
+    const marked = [...form.current.querySelectorAll("[aria-invalid]")];
+    for (const input of marked) input.closest("details")?.setAttribute("open", "");
+    if (verdict?.isNews) (marked[0] ?? summary.current).focus();
+  }, [verdict]);
+
+  function replace(next, news) {
+    submission.forget();
+    drafts.replace(next, news);
   }
 
-  function draw(chosen = task) {
-    task = chosen;
-    if (isText) return show(body, card("The job", "YAML or JSON, as in a job file.", text));
-    const folds = () => [...body.querySelectorAll("details")];
-    const title = (fold) => fold.firstChild.textContent;
-    const opened = folds().flatMap((fold) => (fold.open ? title(fold) : []));
-    show(body, sections(job, task, offer, draw));
-    folds().forEach((fold) => (fold.open = opened.includes(title(fold))));
+  function applyPreset({ title, job }) {
+    const { name, model, labels } = draft.job;
+    const next = draftOf(
+      { ...JSON.parse(asJson({ name, model, labels })), ...job },
+      { preset: title },
+    );
+    if (isText) next.text = asJson(next.job);
+    replace(next, `The preset "${title}" replaced your settings.`);
   }
 
-  function switchMode() {
-    if (!isText) return start(job, true);
+  /** Text comes back as it was written, comments and all, unless the form has changed the job. */
+  async function toText() {
+    const sent = await asShown(draft.job, signal).catch(() => null);
+    change((it) => {
+      const isAsWritten = it.written?.job === signature(it);
+      const isAsAsked = sent && signature(it) === signature(draft);
+      it.text = isAsWritten ? it.written.text : asJson(isAsAsked ? sent : it.job);
+    });
+  }
+
+  async function toForm() {
+    const { text, preset } = draft;
+    if (text === asJson(draft.job)) return change((it) => (it.text = null));
     try {
-      const edited = JSON.parse(text.value);
-      if (!isMapping(edited) || !fitsTheForm(edited)) throw new TypeError();
-      start(edited, false);
-    } catch {
-      show(
-        summary,
-        notice(
-          "info",
-          "This job stays as text",
-          "The form takes JSON, with one game and a LoRA adapter.",
-        ),
-      );
-      summary.focus();
-    }
-  }
-
-  async function onsubmit(event) {
-    event.preventDefault();
-    submit.disabled = true;
-    try {
-      location.hash = jobLink(await send(isText ? text.value : JSON.stringify(await inFull())));
+      const next = draftOf(await ask("v1/jobs/parse", asYaml(text, signal)), { preset });
+      if (drafts.latest().text !== text) return;
+      Object.assign(next, { written: { text, job: signature(next) }, isEdited: true });
+      drafts.replace(next, "The form has the job that your text gave.");
     } catch (error) {
-      showProblems(form, summary, error);
+      submission.refuse(draft, error);
     }
-    submit.disabled = false;
   }
 
-  async function inFull() {
-    await Promise.all(uploads.sending.values());
-    const problems = unfinished(job, task);
-    if (problems.length) throw new Refusal(0, "", problems);
-    if (!job.resume_from) return job;
-    // If there is no such job, the service says so beside the field.
-    const resumed = await ask(jobPath(job.resume_from)).catch((error) => {
-      if (error.status !== 404) throw error;
-    });
-    return resumed?.spec ? withEmptied(job, resumed.spec) : job;
-  }
-
-  function send(sent) {
-    if (sent !== attempt.body)
-      Object.assign(attempt, {
-        body: sent,
-        key: crypto.getRandomValues(new Uint32Array(4)).join("-"),
-      });
-    const headers = {
-      "Content-Type": `application/${isText ? "yaml" : "json"}`,
-      "Idempotency-Key": attempt.key,
-    };
-    return ask("v1/jobs", { method: "POST", headers, body: sent });
-  }
-
-  const choices = presets.map((preset, index) => {
-    const onchange = () =>
-      start({ name: job.name, model: job.model, labels: job.labels, ...preset.job });
-    const radio = h("input.unseen", {
-      type: "radio",
-      name: "preset",
-      checked: !earlier && !query.game && !index,
-      onchange,
-    });
-    return h("label.preset", radio, h("b", preset.title), h("small", preset.about));
-  });
-  const form = h(
-    "form.stack.narrow",
-    { onsubmit, novalidate: true },
-    pageHead(...heading(earlier, query.resume), mode),
-    !query.resume && h(".presets", { role: "radiogroup", "aria-label": "Presets" }, choices),
-    body,
-    summary,
-    h(".actions", submit, h("a.button.quiet", { href: "#/" }, "Discard")),
-  );
-  const fresh = query.game ? { game: query.game } : presets[0].job;
-  start(query.resume ? continuation(earlier) : (earlier?.spec ?? fresh));
-  return form;
+  const title = verdict?.isOfText
+    ? "This text can't be read as a job"
+    : `${unanswered ? "This version" : "The job"} wasn't queued`;
+  const labels = fields.filter((about) => byField.has(idOf(about))).map(labelOf);
+  // The form has no submit button, so Enter in a field starts nothing.
+  return html`<form class="stack narrow" ref=${form} onSubmit=${(event) => event.preventDefault()}>
+    <${PageHead} ...${heading(offer.earlier, resume)}>
+      <button type="button" onClick=${isText ? toForm : toText}>
+        ${isText ? "Edit in the form" : "Edit as text"}
+      </button>
+    <//>
+    ${!resume &&
+    html`<${Presets} of=${offer.presets} chosen=${draft.preset} onChoose=${applyPreset} />`}
+    <${DraftNews} drafts=${drafts} startOver=${() => replace(fresh, "You started over.")} />
+    <div class="stack">
+      <${Form.Provider} value=${{ draft, change, uploads, problems: byField }}>
+        ${isText && html`<${JobText} text=${draft.text} change=${change} />`}
+        ${sections.map((section) => html`<${Section} key=${section.title} ...${section} />`)}
+      <//>
+    </div>
+    <div class="stack outcome" role="alert" tabindex="-1" ref=${summary}>
+      ${unanswered && html`<${Unanswered} ...${unanswered} />`}
+      <${Refused} title=${title} labels=${labels} unplaced=${unplaced} />
+    </div>
+    <div class="actions">
+      <button
+        type="button"
+        class="primary"
+        aria-disabled=${isSending ? "true" : null}
+        onClick=${submission.submit}
+      >
+        ${unanswered?.search?.job ? "Start a second job" : "Start the job"}
+      </button>
+      <a class="button quiet" href="#/" onClick=${drafts.discard}>Discard</a>
+    </div>
+  </form>`;
 }
 
-/** What the service couldn't word well, as it never sees the form. */
-function unfinished(job, task) {
-  const file = { dataset: "dataset.file", file: "game.file" }[task];
-  const missing = file && !valueAt(job, file);
-  return [
-    ...(missing ? [{ field: file, message: "Upload a file, or choose one." }] : []),
-    ...Object.entries({ grader: "json", "game.options": "json", curriculum: "list" })
-      .filter(([field]) => typeof valueAt(job, field) === "string")
-      .map(([field, type]) => ({ field, message: jsonProblem(valueAt(job, field), type) })),
-  ];
+/** The sections to show, and the problems that still stand in them. */
+function laidOut(draft, offer, verdict) {
+  const problems = verdict?.problems ?? [];
+  if (draft.text !== null) return { sections: [], fields: [], ...place(problems, []) };
+  const sections = sectionsOf(draft, offer);
+  const shown = sections.flatMap((section) => section.fields);
+  // Problems of a text are kept until the form's own job has been checked.
+  const checked = verdict?.draft.text === null ? verdict.draft.job : draft.job;
+  const standing = uncorrected(problems, checked, draft.job, shown);
+  const strays = straysSection(draft.job, shown, offer.known, standing);
+  if (strays)
+    sections.splice(
+      sections.findIndex((section) => section.isFolded),
+      0,
+      strays,
+    );
+  const fields = [...shown, ...(strays ? strays.fields : [])];
+  return { sections, fields, ...place(standing, fields) };
 }
+
+const Presets = ({ of, chosen, onChoose }) =>
+  html`<div class="presets" role="radiogroup" aria-label="Presets">
+    ${of.map(
+      (preset) =>
+        html`<label class="preset">
+          <input
+            class="unseen"
+            type="radio"
+            name="preset"
+            checked=${preset.title === chosen}
+            onChange=${() => onChoose(preset)}
+          />
+          <b>${preset.title}</b><small>${preset.about}</small>
+        </label>`,
+    )}
+  </div>`;
+
+const JobText = ({ text, change }) =>
+  html`<${Card} title="The job" about="YAML or JSON, as in a job file.">
+    <textarea
+      class="code"
+      rows="22"
+      spellcheck=${false}
+      aria-label="The job, as YAML or JSON"
+      value=${text}
+      onInput=${({ target }) => change((it) => (it.text = target.value))}
+    />
+  <//>`;
 
 function heading(earlier, resumes) {
-  if (!earlier) return ["New job", "Start from a preset, and change what you like."];
-  if (!resumes) return ["New job", `With the settings of ${earlier.id}.`];
-  return [
-    `Continue ${jobName(earlier)}`,
-    `It stopped at step ${count(earlier.step)}. A new job goes on from its last checkpoint, ` +
+  if (!earlier)
+    return { title: "New job", about: "Start from a preset, and change what you like." };
+  if (!resumes) return { title: "New job", about: `With the settings of ${nameAndId(earlier)}.` };
+  return {
+    title: `Continue ${nameAndId(earlier)}`,
+    about:
+      `It stopped at step ${count(earlier.step)}. A new job goes on from its last checkpoint, ` +
       "with its optimiser. Steps is the new total.",
-  ];
+  };
 }
