@@ -54,6 +54,7 @@ nav:
           - how-to/openenv.md
       - Train:
           - how-to/doctor.md
+          - how-to/warm-start.md
           - how-to/curriculum.md
           - how-to/self-play.md
           - how-to/thinking.md
@@ -62,6 +63,7 @@ nav:
           - how-to/migrating-from-trl.md
       - Follow and compare jobs:
           - how-to/dashboard.md
+          - how-to/evaluate.md
           - how-to/sweeps.md
           - how-to/reporting.md
       - Use the result:
@@ -77,9 +79,11 @@ nav:
           - how-to/monitoring.md
   - Reference:
       - reference/glossary.md
+      - reference/cli.md
       - Jobs:
           - reference/jobs.md
           - reference/job-reference.md
+          - reference/evaluation-jobs.md
           - reference/losses.md
           - reference/models.md
           - reference/diagnosis.md
@@ -94,6 +98,8 @@ nav:
           - reference/openenv.md
       - The service:
           - reference/service.md
+          - reference/dashboard.md
+          - reference/chat-api.md
           - reference/files.md
           - reference/env.md
           - reference/samplers.md
