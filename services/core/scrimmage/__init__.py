@@ -1,4 +1,4 @@
-"""Train language models by having them play text games."""
+"""Train language models by reinforcement learning, on your datasets and on text games."""
 
 import sys
 from importlib import import_module

@@ -38,7 +38,9 @@ def create_app(settings: Settings) -> FastAPI:
 
     app = _Api(
         title="Scrimmage",
-        summary="Train language models by having them play text games.",
+        summary=(
+            "Train language models by reinforcement learning, on your datasets and on text games."
+        ),
         version=version("scrimmage"),
         redoc_url=None,
         redirect_slashes=False,

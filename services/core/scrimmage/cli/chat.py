@@ -27,7 +27,8 @@ def chat(
     system: Annotated[str | None, typer.Option(help="A system message.")] = None,
     temperature: Annotated[float, typer.Option(min=0, max=2, help="0 is greedy.")] = 1.0,
     max_tokens: Annotated[
-        int | None, typer.Option(min=1, help="For each reply. By default, what the context allows.")
+        int | None,
+        typer.Option(min=1, help="The longest reply. By default, what the context allows."),
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Makes the replies repeatable.")] = None,
     think: Annotated[

@@ -82,14 +82,16 @@ def episodes(
     stop_reason: Annotated[
         str | None, typer.Option(help="Why it ended, such as game_over or turn_limit.")
     ] = None,
-    step: Annotated[int | None, typer.Option(min=0, help="Only this step's.")] = None,
-    seed: Annotated[int | None, typer.Option(help="Only this seed's.")] = None,
+    step: Annotated[int | None, typer.Option(min=0, help="Only this step's episodes.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Only this seed's episodes.")] = None,
     game: Annotated[str | None, typer.Option(help="Only this game of a mixture.")] = None,
     min_reward: Annotated[float | None, typer.Option(help="Only this reward or more.")] = None,
     valid_only: Annotated[
         bool, typer.Option("--valid-only", help="Leave out episodes with an invalid move.")
     ] = False,
-    limit: Annotated[int | None, typer.Option(min=1, max=10**9, help="Only the latest.")] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, max=10**9, help="Only the latest this many episodes.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Save a run's episodes as chats, for `datasets` or for a warm start."""

@@ -27,7 +27,7 @@ from scrimmage.storage import StoreError
 from scrimmage.text import printable
 
 app = typer.Typer(
-    help="Train language models by having them play text games.",
+    help="Train language models by reinforcement learning, on your datasets and on text games.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -14,11 +14,12 @@ if TYPE_CHECKING:
     from scrimmage.client import Client
     from scrimmage.schema.api import Job
 
-JobId = Annotated[str, typer.Argument(metavar="JOB_ID", help="As `scrimmage jobs` lists it.")]
+JobId = Annotated[str, typer.Argument(metavar="JOB_ID", help="An id from `scrimmage jobs`.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 Follow = Annotated[bool, typer.Option("--follow", "-f", help="Stay until the job has ended.")]
 Labels = Annotated[
-    list[str] | None, typer.Option("--label", metavar="KEY=VALUE", help="Repeat it for more.")
+    list[str] | None,
+    typer.Option("--label", metavar="KEY=VALUE", help="A job's label. Repeat it for more."),
 ]
 
 
@@ -112,7 +113,9 @@ def show(job_id: JobId, follow: Follow = False, as_json: AsJson = False) -> None
 
 def logs(
     job_id: JobId,
-    attempt: Annotated[int | None, typer.Option(min=1, help="By default, the newest.")] = None,
+    attempt: Annotated[
+        int | None, typer.Option(min=1, help="Which attempt, if not the newest.")
+    ] = None,
     follow: Follow = False,
     as_json: AsJson = False,
 ) -> None:
@@ -161,13 +164,14 @@ def checkpoints(job_id: JobId, as_json: AsJson = False) -> None:
 
 def download(
     job_id: Annotated[
-        str, typer.Argument(metavar="JOB_ID", help="Or one step's weights: JOB@STEP or JOB@last.")
+        str, typer.Argument(metavar="JOB_ID", help="A job's id, alone or with @STEP or @last.")
     ],
     output_dir: Annotated[
-        Path | None, typer.Option("--output-dir", "-o", help="By default, the name given.")
+        Path | None,
+        typer.Option("--output-dir", "-o", help="Where to save it. Defaults to JOB_ID."),
     ] = None,
     everything: Annotated[
-        bool, typer.Option("--all", help="Logs, events, transcripts and checkpoints too.")
+        bool, typer.Option("--all", help="Save logs, events, transcripts and checkpoints too.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:

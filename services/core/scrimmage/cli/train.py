@@ -52,14 +52,16 @@ def train(
     dataset_size: Annotated[
         int | None, _field("training.dataset_size", "Groups in an epoch.")
     ] = None,
-    num_epochs: Annotated[int | None, _field("training.num_epochs", "Epochs.")] = None,
+    num_epochs: Annotated[int | None, _field("training.num_epochs", "Epochs to train.")] = None,
     num_generations: Annotated[
         int | None, _field("training.num_generations", "Episodes in a group.")
     ] = None,
     gradient_accumulation_steps: Annotated[
         int | None, _field("training.gradient_accumulation_steps", "Episodes in a step.")
     ] = None,
-    learning_rate: Annotated[float | None, _field("training.learning_rate", "AdamW's.")] = None,
+    learning_rate: Annotated[
+        float | None, _field("training.learning_rate", "The peak rate.")
+    ] = None,
     vllm_mode: Annotated[str | None, _field("vllm.mode", "colocate or server.")] = None,
     logging_steps: Annotated[
         int | None, _field("reporting.logging_steps", "Steps between reports to trackers.")
@@ -68,7 +70,7 @@ def train(
         str | None, _field("reporting.trackio_space_id", "Report to this Hugging Face Space.")
     ] = None,
 ) -> None:
-    """Run a job on this machine, with no Redis."""
+    """Run a job on this machine, with no service."""
     from scrimmage.cli.display import console, follow, show_result
     from scrimmage.cli.train_flags import job_from_flags
     from scrimmage.errors import JobError, ScrimmageError
