@@ -68,8 +68,8 @@ SHORT = stage({"win_rate": 0.5, "steps": 10, "window": 3}, word_length=3)
         ({"curriculum": [stage({}, word_length=3)]}, "never end"),
         ({"curriculum": [stage({"step": 1}, word_length=3)]}, "Did you mean 'steps'"),
         ({"kind": "eval", "players": ["base"]}, "trains nothing"),
-        ({"opponent": {"name": "pool", "train_seats": "all"}}, "only in self-play"),
-        ({"opponent": {"draw": "hardness"}}, "only a pool"),
+        ({"opponent": {"name": "pool", "train_seats": "all"}}, "Only in self-play"),
+        ({"opponent": {"draw": "hardness"}}, "Only a pool"),
         ({"game": {"id": "a", "players": 3, "options": {"players": 4}}}, "differ"),
     ],
 )
