@@ -16,6 +16,9 @@ theme:
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
 
+extra_css:
+  - site.css
+
 plugins:
   - search:
       # Also at punctuation, so that `keep_every` finds `training.keep_every`.
@@ -70,7 +73,7 @@ nav:
           - how-to/weights.md
           - how-to/chat.md
           - how-to/export.md
-      - Run a service:
+      - Operate:
           - how-to/service.md
           - how-to/compose.md
           - how-to/kubernetes.md
