@@ -65,7 +65,7 @@ def _groups(comparison: Comparison, groups: list[Group]) -> Table:
 
 
 def _jobs(comparison: Comparison) -> Table:
-    figures = ("RL\nadded", "Eval\nwins", "Eval\nscore", "Best\nstep")
+    figures = ("RL added\n(eval)", "Eval\nwins", "Eval\nscore", "Best\nstep")
     table = _table("Job", "Settings", "Seed", "Status", *figures)
     longest = max(len(job.id) for group in comparison.groups for job in group.jobs)
     table.columns[0].min_width = min(longest, 16)  # a job's id stays on one line
