@@ -27,6 +27,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk through all of torch and transformers
+
+
 @pytest.fixture(autouse=True)
 def restored_environment():
     """A job in this process sets variables, such as its sampler's key, that later servers obey."""
