@@ -17,10 +17,10 @@ from scrimmage_trainer.episode import Player, play_seats
 from scrimmage_trainer.job.feedback import samples
 from scrimmage_trainer.job.step_metrics import counts, step_event, step_transcripts
 from scrimmage_trainer.learner import Learner
-from scrimmage_trainer.rollout.diagnosis import Played
 from scrimmage_trainer.rollout.early_stop import NothingLeftToLearnError
 from scrimmage_trainer.rollout.evaluate import evaluate
 from scrimmage_trainer.rollout.groups import GroupQueue
+from scrimmage_trainer.rollout.played import Played
 from scrimmage_trainer.rollout.players import Matchup, Model, Script
 from scrimmage_trainer.rollout.pool import record_points
 from scrimmage_trainer.rollout.rewards import reward_parts

@@ -169,7 +169,7 @@ class Transcript(Stored):
     advantage: float | None = Field(default=None, exclude_if=lambda advantage: advantage is None)
     """For a rollout: what it was trained with. It is 0 for a seat whose rewards tied."""
     tied: bool = Field(default=False, exclude_if=lambda tied: not tied)
-    """Whether it is of the tied groups that ended the job. Their `step` was never taken."""
+    """Whether it is of the last groups to tie before the job ended. Their `step` wasn't taken."""
 
     @property
     def counted_outcome(self) -> CountedOutcome:

@@ -17,7 +17,6 @@ from scrimmage_trainer.storage.attempt import Attempt
 START_SECONDS = 1800
 NO_LORA = "vLLM has no LoRA for this model's design. Set training.lora to null."
 NO_MEMORY = "If it lacks memory, raise vllm.gpu_memory_utilization or lower vllm.max_model_len."
-
 IF_KILLED = "If it ran out of memory, lower vllm.max_model_len or training.token_budget."
 
 

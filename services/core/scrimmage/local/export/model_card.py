@@ -21,7 +21,9 @@ def model_card(job: StoredJob, result: Result | None, report: MergeReport, step:
     spec, trained_with = job.spec, result.versions if result else {}
     weights = "A LoRA adapter was merged in" if spec.training.lora else "Every weight was trained"
     steps = result.steps if result else spec.training.steps
-    origin = f"the weights of GRPO step {step} of {steps}" if step else "the weights before any RL"
+    origin = "the weights from before this job's RL"
+    if step:
+        origin = f"the weights of GRPO step {step} of {steps}"
     versions = [
         (_text(name), _text(trained_with.get(name, "")), report.versions.get(name, ""))
         for name in sorted(trained_with | report.versions)
