@@ -157,7 +157,7 @@ def test_a_seed_is_shown_before_and_after_as_tiles(page, service):
 def test_a_real_game_of_textarenas_wordle_is_shown_as_tiles(page, service):
     table, turns = Table("Wordle-v0"), []
     table.state["secret_word"] = "train"
-    for move in ("I say [crane]", "[zzzzz]", "[Moist]", "[train]"):
+    for move in ("I say [crane]", "[zzzzz]", "[moist]", "[train]"):
         seen, after = table.position.observation, table.play(move)
         turns += [TurnText(observation=seen, move=move, invalid=after.invalid, played=after.played)]
     job_id = service.start(game="Wordle-v0")

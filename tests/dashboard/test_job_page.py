@@ -49,6 +49,7 @@ def test_the_headline_takes_both_figures_from_the_same_games(page, service):
     expect(reward).to_have_text("Reward0.4750% invalid moves · check at step 1")
 
     finish(service, job_id, {"base": 0, "warm_start": 38, "final": 25}, {0: 40, 2: 45})
+    expect(page.locator(".title .badge")).to_have_text("Succeeded")
     expect(wins).to_have_text(re.compile("^Win rate25%.* · final test$"))
     expect(reward).to_have_text("Reward0.250% invalid moves · final test")
     assert [row[:2] for row in cells(page.locator(".result tbody tr"))[2:]] == [
