@@ -77,11 +77,12 @@ def test_typing_an_id_in_the_closed_list_chooses_that_game_and_erases_nothing(pa
     game.press_sequentially("wordle")
     expect(game).to_have_value("wordle")
     expect(field(page, "Guesses")).to_have_value("9")
-    game.press_sequentially("-v0")
+    page.reload()  # which ends the word that was being typed
+    game.press_sequentially("wordle-v0")
     expect(game).to_have_value("Wordle-v0")
 
     page.get_by_text("Easy Countdown").click()
-    page.reload()  # which ends the word that was being typed
+    page.reload()
     game.press_sequentially("wordle")
     expect(game).to_have_value("wordle")
     game.select_option("countdown")

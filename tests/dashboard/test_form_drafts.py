@@ -61,6 +61,21 @@ def test_half_written_yaml_outlasts_them_too(page):
     follow(page, "Discard")
     follow(page, "New job")
     expect(field(page, "Steps")).to_have_value("24")
+    button(page, "Undo").click()
+    expect(field(page, TEXT)).to_have_value(YAML)
+
+
+def test_a_draft_that_cannot_be_shown_does_not_lock_the_form(page):
+    page.add_init_script("window.reportError = () => {}")  # the fault is expected
+    page.goto("/#/new")
+    field(page, "Name").fill("mine")
+    page.evaluate("""() => {
+      const key = Object.keys(sessionStorage).find((each) => each.includes("draft"));
+      sessionStorage.setItem(key, '{"of": "another release"}');
+    }""")
+    page.reload()
+    button(page, "Start over").click()
+    expect(field(page, "Steps")).to_have_value("24")
 
 
 def test_tabs_and_clones_have_drafts_of_their_own(page, service):

@@ -99,3 +99,18 @@ def test_a_job_that_is_queued_after_the_page_was_left_is_named_on_return(page, p
     page.go_back()
     expect(field(page, "Name")).to_have_value("")
     shows(page)
+
+
+def test_another_tabs_job_is_not_taken_for_this_ones(page, proxy, service):
+    proxy.fault = "504 first"
+    button(page, "Start the job").click()
+    shows(page, UNSURE)
+    proxy.fault = None
+    other = page.context.new_page()
+    other.goto("/#/new")
+    field(other, "Name").fill("other")
+    start(other, service)
+
+    expect(page.locator(".outcome")).to_contain_text("settings of another try")
+    start(page, service, "Start a second job")
+    assert names(service) == ["other", "first"]

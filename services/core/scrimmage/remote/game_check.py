@@ -62,15 +62,20 @@ def check_job(
 
     with httpx.Client(headers={CALLER_HEADER: quote(owner)}) as client:
         checks = {name: check(name, game) for name, game in spec.game.by_name.items()}
-        found = {name: it.game or without_options(name, it.problems) for name, it in checks.items()}
-        games = {name: game for name, game in found.items() if game}
         problems = _game_problems(spec, checks)
-        game_passed = not problems
-        if len(games) == len(checks):
-            problems += _fit_problems(spec, games)
-        for stage in range(len(spec.curriculum)):
-            for named in spec.at_stage(stage).game.by_name.items():
-                problems += _stage_problems(spec, stage, check(*named), game_passed)
+        game_passed, games = not problems, {}
+        try:
+            for name, checked in checks.items():
+                if info := checked.game or without_options(name, checked.problems):
+                    games[name] = info
+            if len(games) == len(checks):
+                problems += _fit_problems(spec, games)
+            for stage in range(len(spec.curriculum)):
+                for named in spec.at_stage(stage).game.by_name.items():
+                    problems += _stage_problems(spec, stage, check(*named), game_passed)
+        except httpx.HTTPError:
+            if not problems:  # which no retry would mend
+                raise
     if problems:
         raise JobError(problems)
     return games

@@ -26,10 +26,12 @@ export function draftOf(fields, more = {}) {
 export const signature = ({ text, job }) => text ?? JSON.stringify(job);
 
 /** `slot` tells a new job's draft from those of clones. */
+export const historyOf = (owner, slot) => kept(owner, `draft ${slot}`);
+
 export function useDraft(slot, fresh) {
   const owner = useOwner();
   const [history, isRestored] = useMemo(() => {
-    const stored = kept(owner, `draft ${slot}`);
+    const stored = historyOf(owner, slot);
     return [stored, stored.get() !== null];
   }, []);
   const now = () => history.get() ?? { draft: fresh, past: [], future: [] };

@@ -29,8 +29,8 @@ export function Unanswered({ at, reason, search, isUnchanged, open }) {
   const when = ago(at);
   if (search?.job) {
     const words = [
-      `The answer to your submission (${when}) was lost, but the service did queue it.`,
-      isUnchanged ? "Open" : "Its settings may differ from those in this form. Open",
+      `The answer to your submission (${when}) was lost, but the service has a job for it.`,
+      isUnchanged ? "Open" : "It may have the settings of another try, and not these. Open",
     ].join(" ");
     const link = html`<a href=${jobLink(search.job)} onClick=${open}>${nameAndId(search.job)}</a>`;
     return html`<${Notice} tone="warn" title="The job was queued">

@@ -26,6 +26,7 @@ const MAIN = {
   "evaluation.every": "Evaluate every",
   "evaluation.episodes": "Evaluation games",
 };
+const RENAMED = { "warm_start.learning_rate": "Warm-start learning rate" };
 const FOR_A_DATASET = {
   "warm_start.episodes": {
     label: "Warm-start rows",
@@ -85,7 +86,7 @@ export function sectionsOf(draft, offer) {
   const { job, task } = draft;
   const labelled = offer.known.map((about) => ({
     ...about,
-    label: MAIN[about.path],
+    label: MAIN[about.path] ?? RENAMED[about.path],
     ...(task === "dataset" && FOR_A_DATASET[about.path]),
   }));
   const known = withTrlTerms(labelled, job);

@@ -12,7 +12,7 @@ import { go } from "../lib/router.js";
 import { useEffect, useLayoutEffect, useMemo, useState, useStore } from "../lib/view.js";
 import { jobLink } from "../parts/job-facts.js";
 import { signature } from "./draft.js";
-import { kept } from "./kept.js";
+import { kept, shared } from "./kept.js";
 import { unfinished } from "./problems.js";
 import { asShown } from "./resume.js";
 
@@ -35,9 +35,11 @@ export const asYaml = (text, signal) => ({
 /** `fieldsOf(draft)` gives the fields that the form shows for it. */
 export function useSubmission(drafts, uploads, fieldsOf) {
   const [owner, signal] = [useOwner(), useLifetime()];
-  /** `{key, at, sent}`, where `sent` has the signature of each draft that may have been queued. */
+  /** `{key, at, sent}`, where `sent` is the signature of the first draft sent with that key. */
   const attempts = useMemo(() => kept(owner, "attempt"), []);
   const attempt = useStore(attempts);
+  /** The last key with which any tab sent another draft too, so that its job may be either's. */
+  const reused = shared(owner, "reused");
   /** `{draft, problems}` of the last check, with `isNews` where it answers a click. */
   const [checked, setVerdict] = useState(null);
   const isRewritten = checked?.isOfText && checked.draft.text !== drafts.draft.text;
@@ -51,7 +53,7 @@ export function useSubmission(drafts, uploads, fieldsOf) {
     { live: (found) => found && !found.job },
   );
   const queued = isOpen && search?.job;
-  const isUnchanged = attempt?.sent.every((each) => each === signature(drafts.draft));
+  const isUnchanged = attempt?.sent === signature(drafts.draft) && reused.get() !== attempt.key;
 
   function finish(job, keepsDraft) {
     attempts.set(null);
@@ -88,7 +90,8 @@ export function useSubmission(drafts, uploads, fieldsOf) {
     // Once the earlier job has been found and named, another is what the user asks for.
     const before = queued ? null : attempts.get();
     const key = before?.key ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
-    attempts.set({ key, at: Date.now(), sent: [...(before?.sent ?? []), signature(draft)] });
+    if (before && before.sent !== signature(draft)) reused.set(key);
+    attempts.set({ key, at: Date.now(), sent: before?.sent ?? signature(draft) });
     try {
       options.headers["Idempotency-Key"] = key;
       const job = await ask("v1/jobs", options);

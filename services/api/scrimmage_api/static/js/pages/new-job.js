@@ -1,6 +1,6 @@
 // Submit a job: from a preset or another job, in a form or as text.
 
-import { Form, draftOf, signature, useDraft } from "../form/draft.js";
+import { Form, draftOf, historyOf, signature, useDraft } from "../form/draft.js";
 import { idOf, labelOf } from "../form/field.js";
 import { DraftNews, Refused, Unanswered } from "../form/notices.js";
 import { place, uncorrected } from "../form/problems.js";
@@ -14,16 +14,28 @@ import { useUploads } from "../form/uploads.js";
 import { ask, jobPath, queryString } from "../lib/api.js";
 import { useData, useLifetime } from "../lib/data.js";
 import { count } from "../lib/format.js";
-import { html, useLayoutEffect, useMemo, useRef } from "../lib/view.js";
+import { useOwner } from "../lib/key.js";
+import { html, useErrorBoundary, useLayoutEffect, useMemo, useRef } from "../lib/view.js";
 import { nameAndId } from "../parts/job-facts.js";
 import { Card, PageHead } from "../parts/layout.js";
-import { NoSuchJob, Pending } from "../parts/states.js";
+import { Empty, NoSuchJob, Pending } from "../parts/states.js";
 
 const asJson = (job) => JSON.stringify(job, null, 2);
 
 export function NewJobPage({ query: { from, resume, game } }) {
   const slot = queryString({ from, resume, game });
   const loading = useData((signal) => loadOffer(resume ?? from, signal), [slot]);
+  const [owner, [fault, retry]] = [useOwner(), useErrorBoundary((error) => reportError(error))];
+  // A kept draft, perhaps of another release, would otherwise fail again at every visit.
+  if (fault) {
+    const startOver = () => {
+      historyOf(owner, slot).set(null);
+      retry();
+    };
+    return html`<${Empty} title="Your draft can't be shown" advice=${fault.message}>
+      <button type="button" onClick=${startOver}>Start over</button>
+    <//>`;
+  }
   if (loading.error?.status === 404) return html`<${NoSuchJob} />`;
   if (!loading.data) return html`<${Pending} of=${loading} />`;
   return html`<${NewJob} key=${slot} slot=${slot} offer=${loading.data} ...${{ resume, game }} />`;
@@ -112,6 +124,8 @@ function NewJob({ slot, offer, resume, game }) {
   const title = verdict?.isOfText
     ? "This text can't be read as a job"
     : `${unanswered ? "This version" : "The job"} wasn't queued`;
+  const preset = draft.isEdited ? null : draft.preset;
+  const discard = () => draft.isEdited && replace(fresh, "You discarded your draft.");
   const labels = fields.filter((about) => byField.has(idOf(about))).map(labelOf);
   // The form has no submit button, so Enter in a field starts nothing.
   return html`<form class="stack narrow" ref=${form} onSubmit=${(event) => event.preventDefault()}>
@@ -120,8 +134,7 @@ function NewJob({ slot, offer, resume, game }) {
         ${isText ? "Edit in the form" : "Edit as text"}
       </button>
     <//>
-    ${!resume &&
-    html`<${Presets} of=${offer.presets} chosen=${draft.preset} onChoose=${applyPreset} />`}
+    ${!resume && html`<${Presets} of=${offer.presets} chosen=${preset} onChoose=${applyPreset} />`}
     <${DraftNews} drafts=${drafts} startOver=${() => replace(fresh, "You started over.")} />
     <div class="stack">
       <${Form.Provider} value=${{ draft, change, uploads, problems: byField }}>
@@ -142,7 +155,7 @@ function NewJob({ slot, offer, resume, game }) {
       >
         ${unanswered?.search?.job ? "Start a second job" : "Start the job"}
       </button>
-      <a class="button quiet" href="#/" onClick=${drafts.discard}>Discard</a>
+      <a class="button quiet" href="#/" onClick=${discard}>Discard</a>
     </div>
   </form>`;
 }
