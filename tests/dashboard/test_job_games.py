@@ -145,7 +145,7 @@ def test_a_seed_is_shown_before_and_after_as_tiles(page, service):
     ]:
         turn = TurnText(observation="Guess.", move=move, invalid=False, played=played)
         facts = {"game": "wordle", "split": "test", "seed": seed, "final_observation": marks}
-        keep(service, job_id, stage, number, turn, **facts)
+        keep(service, job_id, stage, number, turn, outcome="win" if number else "loss", **facts)
     page.goto(f"/#/jobs/{job_id}/before-after?seed={seed}")
 
     expect(page.locator(".side-by-side h2")).to_have_text(["Base model", "Final, step 9"])

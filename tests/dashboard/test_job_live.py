@@ -71,7 +71,7 @@ def why_it_failed(page, up, job_id):
 
 
 def test_a_job_is_watched_and_read_and_a_kill_names_the_setting_to_change(page, up, tiny_model):
-    training = {"steps": 5000, "checkpoint_every": 10, "keep_every": 3}
+    training = {"steps": 3000, "checkpoint_every": 10, "keep_every": 3}
     job = tiny_job(tiny_model, training=training | {"loss": {"type": "dapo", "kl": 0.01}})
     submitted = up.client.submit(job)
     up.wait_until(submitted.id, lambda latest: latest.step)

@@ -24,7 +24,7 @@ export function Match({ setup, title }) {
   const { players, done, outcome, actions } = state;
   const [by, speaker] = players > 1 ? ["you", "You"] : ["model", "Model"];
   const turns = state.turns.filter((turn) => turn.by === by);
-  const episode = { turns, game: setup.game, final_observation: state.observation };
+  const episode = { turns, outcome, game: setup.game, final_observation: state.observation };
   const onMove = async (move) => setLater(await after([...actions, move]));
   // What the model saw and wrote may hold its cards, so that waits for the end.
   return html`
