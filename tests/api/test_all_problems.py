@@ -6,8 +6,8 @@ import pytest
 
 from scrimmage import JobError
 from scrimmage.process.children import free_port
-from tests.api.harness import OTHER_MODEL, cli
-from tests.api.uploading import rows, upload
+from tests.api.harness import OTHER_MODEL, bearer, cli
+from tests.api.uploading import dataset_job, rows, upload
 
 NO_JOB, NO_FILE = "job-0123456789ab", "file-0123456789abcdef"
 STEPS = {"training": {"steps": -5}}
@@ -70,6 +70,7 @@ def test_a_default_in_place_of_a_wrong_value_is_blamed_for_nothing(service):
     source = service.succeed(service.start(model=OTHER_MODEL, training={"lora": {"rank": 4}}))
     for job, fields in [
         ({"game": 7, "rewards": {"greens": 1}, **STEPS}, ["game", "training.steps"]),
+        ({"training": {"steps": "x", "dataset_size": 10**9}}, ["training.steps"]),
         ({"kind": "evl", "players": ["base"]}, ["kind"]),
         (
             {"sampling": {"max_tokens_per_turn": "many", "max_thinking_tokens": 999}},
@@ -106,6 +107,21 @@ def test_rows_templates_chats_and_the_grader_are_all_checked(service):
         *("dataset.answer", "dataset.prompt", "grader.reference", "grader.treshold"),
         *("training.steps", "warm_start.file"),
     ]
+
+
+def test_a_file_that_a_refused_job_lacked_is_read_once_it_is_there(service):
+    chats = upload(service, "chats.jsonl", b"[]\n")
+    job = dataset_job(upload(service, "rows.jsonl", rows())) | {"warm_start": {"file": chats}}
+    service.http.delete(f"/v1/files/{chats}", headers=bearer("ada")).raise_for_status()
+    assert fields_of(service.post("ada", **job)) == ["warm_start.file"]
+    assert upload(service, "chats.jsonl", b"[]\n") == chats
+    assert fields_of(service.post("ada", **job)) == ["warm_start.file"]
+
+
+def test_a_problem_under_a_key_that_is_not_text_can_be_sent(service):
+    body = b'{"game": "wordle", "labels": {"\\ud800": 1e30}}'
+    sent = service.http.post("/v1/jobs", content=body, headers={"Content-Type": "application/json"})
+    assert fields_of(sent) == ["labels", "labels.\\ud800"]
 
 
 def test_with_the_env_down_what_is_known_to_be_wrong_is_still_said(make_service):

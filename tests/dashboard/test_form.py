@@ -36,7 +36,7 @@ def test_every_setting_reaches_the_job_and_a_clone_is_the_same(page, service):
     expect(field(page, "KL weight")).to_have_value("0.010")
     unfold(page, "More settings")
     field(page, "Rank").fill("8")
-    field(page, "Target modules").fill("q_proj, up_proj")
+    field(page, "Target modules").fill("[q_proj, up_proj]")
     field(page, "Stop").fill('["]", "a, b"]')
     field(page, "Chat template kwargs").fill('{"mood": "calm"}')
     made = start(page, service)

@@ -80,7 +80,8 @@ class JobFiles:
         data = {field: held for field, held in files.items() if not is_code(held.described.name)}
         if not data:
             return
-        passed = f"scrimmage:rows-passed:{owner}:{_meaning(spec)}"
+        # A job that is being refused may name files that weren't found, and so aren't read.
+        passed = f"scrimmage:rows-passed:{owner}:{','.join(sorted(data))}:{_meaning(spec)}"
         if not self._redis.exists(passed):
             with self._fetched(data) as paths:
                 in_child(check_rows, spec, paths, self._settings.file_check_seconds)

@@ -12,6 +12,8 @@ from scrimmage.errors import JobError, Problem
 
 MAX_PROBLEMS = 100
 """With more, the checks stop."""
+MAX_KEY_PARTS = 101
+"""A problem names at most 100 characters of a key."""
 UNKNOWN = "?"
 STAND_INS: dict[str, object] = {
     "game": UNKNOWN,
@@ -37,6 +39,7 @@ DECIDES = {
     "grader": ("rewards",),
     "opponent.name": ("opponent",),
     "opponent.pool_size": ("training.max_staleness",),
+    "training.steps": ("training.dataset_size", "training.num_epochs", "training.keep_every"),
     "training.groups_per_step": ("training.gradient_accumulation_steps", "training.dataset_size"),
     "training.num_generations": ("training.gradient_accumulation_steps",),
     "training.dataset_size": ("training.num_epochs",),
@@ -59,11 +62,13 @@ class Findings:
 
     def add(self, problems: Iterable[Problem]) -> None:
         """One stage's. A field that an earlier stage refused isn't refused again."""
-        told = {problem.field for problem in self.problems if problem.field}
+        said = set(self.problems)
+        told = {problem.field for problem in said if problem.field}
         self.problems += [
             problem
             for problem in dict.fromkeys(problems)
             if problem.field not in told
+            and problem not in said
             and not any(_overlap(problem.field, field) for field in self._unknowable)
         ]
 
@@ -123,7 +128,8 @@ def _written_keys(job: Mapping[str, Any], field: str) -> Keys:
     while parts:
         if isinstance(value, Mapping):
             # A key may itself have dots, by mistake or in a label.
-            written = (n for n in range(len(parts), 0, -1) if ".".join(parts[:n]) in value)
+            longest = min(len(parts), MAX_KEY_PARTS)
+            written = (n for n in range(longest, 0, -1) if ".".join(parts[:n]) in value)
             if not (count := next(written, 0)):
                 break
             keys.append(".".join(parts[:count]))

@@ -26,15 +26,16 @@ const TYPES = {
   integer: number,
   number,
   any: { read: (text) => jsonOr(text, text) },
-  /** `[1, 2]`, or just `1, 2`. */
+  /** JSON, `[a, b]` as in YAML, or just `1, 2`. */
   array: {
     read(text, { items, takesText }) {
       const list = jsonOr(text);
       if (Array.isArray(list)) return list;
-      if (takesText || text.trim().startsWith("[")) return text;
-      const words = parts(text, ",");
+      const inner = text.trim().replace(/^\[(.*,.*)\]$/, "$1");
+      if (inner.startsWith("[") || (takesText && inner === text.trim())) return text;
+      const words = parts(inner, ",");
       if (items?.type === "string") return words.map((word) => word.replace(/^"(.*)"$/, "$1"));
-      return jsonOr(`[${text}]`) ?? words.map((word) => jsonOr(word, word));
+      return jsonOr(`[${inner}]`) ?? words.map((word) => jsonOr(word, word));
     },
     write: (list) =>
       Array.isArray(list) && `[${list.map((each) => JSON.stringify(each)).join(", ")}]`,
