@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import require_tool
+from tests.support import require_tool, wait_for
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 PATIENCE_MILLISECONDS = 40_000
@@ -70,6 +70,21 @@ def upload(page, label, name, text):
 
 def follow(page, name):
     page.get_by_role("link", name=name, exact=True).first.click()
+
+
+def click_during_a_refresh(page, target, change):
+    """The list of jobs arrives, with `change` in it, between the press and the release."""
+    target.hover()
+    held = []
+    page.route("**/v1/jobs?*", lambda route: held.append(route))
+    wait_for(lambda: page.evaluate("1") and held)  # routes are handled only during a call
+    change()
+    page.mouse.down()
+    with page.expect_event("requestfinished", lambda request: request == held[0].request):
+        held[0].continue_()
+    page.evaluate("new Promise(drawn => requestAnimationFrame(() => requestAnimationFrame(drawn)))")
+    page.mouse.up()
+    page.unroute("**/v1/jobs?*")
 
 
 def cells(rows):

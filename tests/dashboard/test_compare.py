@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from scrimmage.schema.events import Evaluated
 from tests.api.harness import step
 from tests.api.long_job import evaluation
-from tests.dashboard.browser import MINUS, cells, follow
+from tests.dashboard.browser import MINUS, cells, click_during_a_refresh, follow
 from tests.dashboard.trainer import finish
 from tests.support import wait_for
 
@@ -42,14 +42,14 @@ def test_what_rl_added_comes_first(page, service):
     expect(page.get_by_role("main")).not_to_contain_text("+25")
     page.get_by_role("checkbox", name="idle").check()
     expect(page.locator(".results tbody tr")).to_have_count(2)
-    expect(page.locator(".results th").nth(1)).to_have_text("RL added")
+    expect(page.locator(".results th").nth(1)).to_have_text("RL added (eval)")
     rows = cells(page.locator(".results tbody tr"))
     assert [row[1:3] for row in rows] == [["+5 pts", "40%"], ["0 pts", "40%"]]
     assert "RL didn't help" in rows[1][0]
 
     page.goto("/#/sweep?label=sweep=rl")
     expect(page.locator("h1")).to_have_text("sweep=rl")
-    expect(page.locator(".sweep th.figures-cell").first).to_have_text("RL added")
+    expect(page.locator(".sweep th.figures-cell").first).to_have_text("RL added (eval)")
 
 
 def test_a_sweep_is_ranked_on_the_eval_split_and_only_the_best_shows_its_test(page, service):
@@ -89,7 +89,7 @@ def test_a_sweep_is_ranked_on_the_eval_split_and_only_the_best_shows_its_test(pa
     expect(page.get_by_text("No job has this label")).to_be_visible()
 
 
-def test_each_tick_counts_while_the_last_is_still_loading(page, service):
+def test_each_tick_counts_though_the_list_moves_or_the_last_is_still_loading(page, service):
     one = service.start(name="one")
     other = service.start(name="other", training={"learning_rate": 0.5})
     service.write(one, step(1, win_rate=0.25))
@@ -99,7 +99,9 @@ def test_each_tick_counts_while_the_last_is_still_loading(page, service):
     expect(boxes).to_have_count(2)
     page.route("**/v1/comparison?*", lambda route: None)
     with page.expect_request("**/v1/comparison?*"):
-        page.get_by_role("checkbox", name="one").check()
+        box = page.get_by_role("checkbox", name=f"one {one}")
+        click_during_a_refresh(page, box, lambda: service.submit(name="newer"))
+    expect(boxes).to_have_count(3)
     page.get_by_role("checkbox", name="other").check()
     expect(page.get_by_role("checkbox", checked=True)).to_have_count(2)
     page.unroute("**/v1/comparison?*")

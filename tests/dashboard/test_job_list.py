@@ -7,7 +7,14 @@ from playwright.sync_api import expect
 
 from scrimmage.schema.api import Status
 from tests.api.harness import step
-from tests.dashboard.browser import MARKUP, button, follow, is_accessible, shows_markup_as_text
+from tests.dashboard.browser import (
+    MARKUP,
+    button,
+    click_during_a_refresh,
+    follow,
+    is_accessible,
+    shows_markup_as_text,
+)
 from tests.dashboard.trainer import end
 from tests.support import wait_for
 
@@ -43,20 +50,7 @@ def test_the_id_stands_beside_a_name_and_in_place_of_a_blank_one(page, service):
 def test_a_click_on_cancel_counts_though_a_refresh_moves_its_row(page, service):
     job_id = service.start(name="mine")
     page.goto("/")
-    cancel = button(page, "Cancel mine")
-    cancel.hover()
-    held = []
-    page.route("**/v1/jobs?*", lambda route: held.append(route))
-    wait_for(lambda: page.evaluate("1") and held)  # routes are handled only during a call
-    service.write(job_id, step(1))
-    service.start(name="newer")
-
-    page.mouse.down()
-    with page.expect_event("requestfinished"):
-        page.unroute("**/v1/jobs?*")
-    page.evaluate("new Promise(drawn => requestAnimationFrame(() => requestAnimationFrame(drawn)))")
-    page.mouse.up()
-
+    click_during_a_refresh(page, button(page, "Cancel mine"), lambda: service.start(name="newer"))
     expect(page.get_by_role("dialog")).to_have_accessible_name(f"Cancel mine ({job_id})?")
     expect(page.locator("a.name")).to_have_text(["newer", "mine"])
     is_accessible(page)

@@ -10,6 +10,10 @@ export const RANKED_BY = {
   win_rate: { title: "wins", format: percent },
   mean_score: { title: "score", format: fixed },
 };
+export const RL_ADDED = "RL added (eval)";
+export const ABOUT_RL_ADDED =
+  "What RL added is the win rate minus that of the weights that RL started from. It tends to be " +
+  "too high, as the same games chose the best step. A job's own page has its test figure.";
 const STARTS = { base: "before RL", warm_start: "after the warm start" };
 
 export const spread = ({ mean, sd }, format) =>

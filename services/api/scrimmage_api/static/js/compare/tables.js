@@ -7,13 +7,11 @@ import { seriesColour } from "../parts/chart.js";
 import { rateChange, scoreChange, verdict, wins } from "../parts/figures.js";
 import { JobId, NameLink, StatusBadge, jobName } from "../parts/job-facts.js";
 import { Card, Table } from "../parts/layout.js";
-import { rlAdded } from "./best.js";
+import { ABOUT_RL_ADDED, RL_ADDED, rlAdded } from "./best.js";
 
 const FIGURE = "figures-cell";
-const RESULTS = ["Job", "RL added", "Before RL", "Eval wins", "Best step", "Invalid moves", "Score"];
-const ABOUT_RESULTS =
-  "Each job's best weights on the eval split, with 95% intervals. What RL added is their win " +
-  "rate minus that of the weights that RL started from.";
+const RESULTS = ["Job", RL_ADDED, "Before RL", "Eval wins", "Best step", "Invalid moves", "Score"];
+const ABOUT_RESULTS = `Each job's best weights on the eval split, with 95% intervals. ${ABOUT_RL_ADDED}`;
 const ABOUT_PAIRS =
   "Seed by seed on the eval split, with 95% intervals. They compare these very weights: " +
   "another training seed could change the order.";

@@ -4,12 +4,11 @@ import htm from "../../vendor/htm/htm.module.js";
 import { useLayoutEffect, useState } from "../../vendor/preact/hooks.module.js";
 import { h } from "../../vendor/preact/preact.module.js";
 
-export { Fragment, createContext, render } from "../../vendor/preact/preact.module.js";
+export { createContext, render } from "../../vendor/preact/preact.module.js";
 export {
   useContext,
   useEffect,
   useErrorBoundary,
-  useId,
   useLayoutEffect,
   useMemo,
   useReducer,

@@ -1,6 +1,14 @@
 // The jobs with one label, as a table of what differs and how each did.
 
-import { Best, Notes, RANKED_BY, rlAdded, spread } from "../compare/best.js";
+import {
+  ABOUT_RL_ADDED,
+  Best,
+  Notes,
+  RANKED_BY,
+  RL_ADDED,
+  rlAdded,
+  spread,
+} from "../compare/best.js";
 import { ask } from "../lib/api.js";
 import { useData } from "../lib/data.js";
 import { NONE, fixed, percent, sentence } from "../lib/format.js";
@@ -16,9 +24,7 @@ import { Empty, Pending } from "../parts/states.js";
 const SECONDS = 10;
 const UNFINISHED = ["queued", "starting", "running", "paused"];
 const ABOUT = "Jobs that differ only in their seed share a row. The eval split ranks the rows.";
-const ABOUT_FIGURES =
-  "Each figure is a mean over training seeds, ± their standard deviation. What RL added is " +
-  "the win rate minus that of the weights that RL started from.";
+const ABOUT_FIGURES = "Each figure is a mean over training seeds, ± their standard deviation.";
 
 export function SweepPage({ query: { label, by } }) {
   if (label)
@@ -72,7 +78,7 @@ function tables(comparison) {
       key=${`${place}`}
       class="sweep"
       title=${hasFigures ? "On the eval split" : "Without figures"}
-      about=${hasFigures && `${conditions[place]}. ${ABOUT_FIGURES}`}
+      about=${hasFigures && `${conditions[place]}. ${ABOUT_FIGURES} ${ABOUT_RL_ADDED}`}
     >
       ${groupTable(comparison, alike, hasFigures)}
     <//>`;
@@ -90,7 +96,7 @@ function groupTable({ settings, by }, groups, hasFigures) {
     (group) => (group.settings[name] == null ? NONE : asText(group.settings[name])),
   ];
   const figures = [
-    figure("RL added", ({ jobs }) => rlAdded(jobs.filter((job) => job.counted))),
+    figure(RL_ADDED, ({ jobs }) => rlAdded(jobs.filter((job) => job.counted))),
     measure("Wins", "win_rate", percent),
     measure("Score", "mean_score", fixed),
     measure("Invalid moves", "invalid_rate", percent),
