@@ -20,7 +20,7 @@ export function WordleBoard({ episode }) {
     const word = turn.played?.slice(1, -1);
     // TextArena's Wordle sends no marks for the guess that wins.
     const wins = episode.outcome === "win" && turn === episode.turns.at(-1);
-    const marks = wins ? Array.from(word ?? "", () => "G") : marksIn(reply);
+    const marks = marksIn(reply) ?? (wins && Array.from(word ?? "", () => "G"));
     if (turn.invalid || !marks || word?.length !== marks.length) {
       return html`<div class=${turn.invalid ? "refused" : "unmarked"} title=${reply}>
         ${word ?? (said.trim() || "(nothing)")}
