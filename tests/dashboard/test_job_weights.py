@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from scrimmage.schema.play import GameState, GameTurn
+from scrimmage.schema.results import TurnText
 from tests.api.harness import WEIGHTS_FILE
 from tests.dashboard.browser import (
     MARKUP,
@@ -16,6 +17,7 @@ from tests.dashboard.browser import (
     is_accessible,
     shows_markup_as_text,
 )
+from tests.dashboard.trainer import keep
 
 pytestmark = pytest.mark.slow
 
@@ -96,6 +98,9 @@ def test_a_chat_and_what_is_typed_outlast_new_weights_another_tab_and_the_end(pa
     for label, text in (typed | {"Left weights": "1", "Right weights": "last"}).items():
         expect(page.get_by_label(label)).to_have_value(text)
     expect(page.locator(".chat .thought")).to_have_text(["Hello"] * 2)
+    keep(service, job_id, "base", 0, TurnText(observation="Guess.", move="", invalid=False))
+    button(page, "Use a game's opening").click()
+    expect(page.get_by_label("Message to both")).to_have_value("Half aGuess.")
     button(page, "Clear").click()
     expect(page.locator(".chat li")).to_have_count(0)
 

@@ -95,8 +95,11 @@ function Composer({ job, chats: { isReplying, send, stop, clear } }) {
 
   async function fillInOpening() {
     try {
-      message.current.value = await randomOpening(job, lifetime);
-      message.current.focus();
+      const opening = await randomOpening(job, lifetime);
+      const box = message.current;
+      // What was typed stays. The opening is left selected, so another one takes its place.
+      box.setRangeText(opening, box.selectionStart, box.selectionEnd, "select");
+      box.focus();
     } catch (error) {
       if (!lifetime.aborted) toast(error.message);
     }
