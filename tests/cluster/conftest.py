@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tests.cluster import release
+from tests.cluster import release, tutorial
 from tests.deploy.chart import CommandFailed
 
 
@@ -16,13 +16,12 @@ def cluster():
 
 @pytest.fixture(scope="session")
 def installed(cluster):
-    release.create_restricted_namespace(release.NAMESPACE)
     cache = release.volume_folder("model-cache")
     shutil.copytree(f"{os.environ['RIG']}/tiny-model", cache / "tiny-model")
     release.create_volume("data", "ReadWriteMany")
     release.create_volume("model-cache", "ReadWriteMany")
     release.create_volume("redis", "ReadWriteOnce")
-    return release.install()
+    return tutorial.follow("Install")
 
 
 @pytest.fixture

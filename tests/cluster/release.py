@@ -9,11 +9,12 @@ from tests.deploy.chart import CHART, CPU_VALUES, run
 from tests.deploy.service import Service
 from tests.support import wait_for
 
-NAMESPACE = "rl"
+NAMESPACE = "scrimmage"  # as in the tutorial
 MODEL = "/opt/tiny-model"
 CACHED_MODEL = "/cache/tiny-model"
 NODE_ADDRESS = "10.250.0.1"
-VALUES = (*CPU_VALUES, "--values", Path(__file__).with_name("values.yaml"))
+RIG_VALUES = Path(__file__).with_name("values.yaml")
+VALUES = (*CPU_VALUES, "--values", RIG_VALUES)
 GAME = """
 from scrimmage_env.games import guess_the_number
 

@@ -1,10 +1,12 @@
 """Jobs sent by REST to the installed chart, and trained by real pods."""
 
+import re
+
 import httpx
 import pytest
 
 from scrimmage.run_folder import RunFolder
-from tests.cluster import release
+from tests.cluster import release, tutorial
 from tests.cluster.release import MODEL, kubectl, of_job, pods, set_node_gpus
 from tests.deploy.chart import CommandFailed
 from tests.deploy.service import endless_job
@@ -27,7 +29,7 @@ def loaded_adapters(job_id):
 
 
 def test_helm_test_passes(installed):
-    logs = release.helm("test", "scrimmage", "--logs")
+    logs = tutorial.follow("Check it")
     assert f"The sampler of {MODEL} generates." in logs
     assert f"This machine can train {MODEL}." in logs
 
@@ -72,11 +74,12 @@ def test_a_job_waits_for_a_gpu_and_says_so(service):
     assert "asks for 1 GPU, and the trainer sees 0" in warnings[0]
 
 
-def test_a_job_trains_against_two_envs_and_two_samplers(service):
+def test_the_tutorials_job_trains_against_two_envs_and_two_samplers(service):
     assert (len(pods("env")), len(pods("sampler"))) == (2, 2)
-    job_id = service.submit(tiny_job(MODEL) | NO_GPU)
-    job = service.wait_for_status(job_id, "succeeded")
-    assert (job["step"], job["attempt"]) == (3, 1)
+    shown = tutorial.follow("Connect", "Train")
+    assert "Over warm start" in shown
+    job = service.job(job_id := re.search(r"Submitted (job-\w+)", shown)[1])
+    assert (job["status"], job["step"], job["attempt"]) == ("succeeded", 3, 1)
     assert job["result"]["evaluations"][-1]["stage"] == "final"
     gaps = [step["logprob_gap"] for step in service.events(job_id, "step")]
     assert max(gap for gap in gaps if gap is not None) < 1e-3
@@ -85,6 +88,9 @@ def test_a_job_trains_against_two_envs_and_two_samplers(service):
     assert of_job("jobs,pods", job_id) == []
     assert adapters_of(job_id) == []
     release.check_weights_can_be_used(service, job)
+    fetched = tutorial.follow("Connect", "Fetch the result", job_id=job_id)
+    assert job_id in fetched
+    assert "The adapter is in runs/from-cluster/adapter" in fetched
 
 
 def test_cancelling_removes_the_pod_and_the_adapters(service):

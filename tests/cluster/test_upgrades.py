@@ -1,6 +1,6 @@
 import pytest
 
-from tests.cluster import release
+from tests.cluster import release, tutorial
 from tests.cluster.release import MODEL, of_job
 from tests.deploy.service import endless_job
 from tests.support import tiny_job, wait_for
@@ -43,7 +43,7 @@ def test_jobs_and_keys_outlive_an_uninstall(service):
     job_id = service.submit(endless_job(MODEL))
     before, key = service.cancel(job_id), release.secret("api-key")
 
-    release.helm("uninstall", "scrimmage", "--wait", "--cascade=foreground")
+    tutorial.follow("Clean up")
     assert server_pods() == set()
     release.install()
 

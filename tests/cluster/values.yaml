@@ -1,4 +1,5 @@
 # Laid over values-cpu.yaml: the whole service on a two-core node, with a tiny model.
+# It replaces every value of the tutorial's my-values.yaml, which only the first install has.
 image: {registry: localhost, tag: test}
 models:
   - id: /opt/tiny-model
@@ -6,8 +7,8 @@ jobs:
   gpus: 1 # which the node lacks until a test adds it
   maxRunning: 4
 storage:
-  data: {storageClass: data}
-  modelCache: {storageClass: model-cache}
+  data: {storageClass: data, accessMode: ReadWriteMany}
+  modelCache: {storageClass: model-cache, accessMode: ReadWriteMany}
   redis: {storageClass: redis}
   podDisk: {size: 100Mi}
 api:

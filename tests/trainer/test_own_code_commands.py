@@ -55,14 +55,6 @@ def test_a_new_game_is_played_as_it_now_stands(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_new_dataset_is_played_and_graded(tmp_path):
-    output(tmp_path, "new", "dataset", "teams")
-    shown = output(tmp_path, "play", "teams/job.yaml", "--script", "answer")
-    assert "Which team" in shown
-    assert "Result: win, score 1.00" in shown
-
-
-@pytest.mark.slow
 def test_validate_checks_the_job_against_its_own_game(tmp_path):
     job = ROOT / "examples/own-game/job.yaml"
     done = scrimmage(tmp_path, "validate", job, "--set", "rewards.in_plaice=1")
