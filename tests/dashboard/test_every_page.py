@@ -25,11 +25,11 @@ PAGES = {
     "/jobs/{done}/games": ".episode",
     "/jobs/{done}/before-after": ".guess",
     "/jobs/{done}/details": "td",
-    "/jobs/{running}/checkpoints": ".checkpoints td",
+    "/jobs/{running}/checkpoints": ".checkpoints tbody tr",
     "/jobs/{running}/playground": "textarea",
     "/jobs/{running}/play": "select",
     "/jobs/{failed}/logs": ".log",
-    "/jobs/{tournament}": ".standings td",
+    "/jobs/{tournament}": ".standings tbody tr",
     "/nowhere": ".state h2",
 }
 
