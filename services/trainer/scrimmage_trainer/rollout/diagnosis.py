@@ -80,7 +80,10 @@ def cure_for_ties(groups: Sequence[Played]) -> str:
             "The model always plays the same moves: raise sampling.temperature, or lower "
             "training.learning_rate."
         )
-    return "Weigh one of the game's signals in rewards, or make the game easier in game.options."
+    return (
+        "Weigh one of the game's signals in rewards, or make the game easier in game.options. "
+        "For a dataset, use a grader that gives partial credit, or raise warm_start.episodes."
+    )
 
 
 def diagnose_warmup(training: Training) -> Iterator[Diagnosis]:
