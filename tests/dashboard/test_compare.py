@@ -33,8 +33,8 @@ def test_what_rl_added_comes_first(page, service):
     finish(service, idle, {"base": 0, "warm_start": 38, "final": 38}, checks={0: 40, 2: 30})
     first = page.locator(".figure").first
     lost = re.compile(
-        rf"^What RL added, on the test split{MINUS}13 pts \(.+\)hurt won 38% of test games "
-        r"after the warm start, and 25% in the end\.$"
+        rf"^What RL added, on the test split{MINUS}13 pts \(.+\)hurt \(job-\w+\) won 38% "
+        r"of test games after the warm start, and 25% in the end\.$"
     )
 
     page.goto(f"/#/compare?jobs={hurt}")

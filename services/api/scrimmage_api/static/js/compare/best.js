@@ -3,7 +3,7 @@
 import { NONE, fixed, percent, plural, points, range, wholePercent } from "../lib/format.js";
 import { html } from "../lib/view.js";
 import { rateChange } from "../parts/figures.js";
-import { JobId, jobLink, jobName } from "../parts/job-facts.js";
+import { JobId, jobLink, jobName, nameAndId } from "../parts/job-facts.js";
 import { Card, Figure } from "../parts/layout.js";
 
 export const RANKED_BY = {
@@ -64,7 +64,7 @@ export function Best({ comparison: { best, groups, by } }) {
 function whatRlAdded({ job_rl, job_test }, job) {
   if (!job_rl) return null;
   const [before, after] = [job_rl.before, job_test].map((test) => percent(test.win_rate));
-  const note = `${jobName(job)} won ${before} of test games ${STARTS[job_rl.over]}, and ${after} in the end.`;
+  const note = `${nameAndId(job)} won ${before} of test games ${STARTS[job_rl.over]}, and ${after} in the end.`;
   return html`<${Figure} label="What RL added, on the test split" note=${job.rl_note ?? note}>
     ${rateChange(job_rl.gain.win_rate)}
   <//>`;

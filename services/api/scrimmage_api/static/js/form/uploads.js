@@ -97,7 +97,7 @@ export function UploadField({ about, problem }) {
     problem=${failure ?? problem}
   >
     <input type="file" hidden ref=${picker} onChange=${onChange} />
-    ${action("Upload", isSending ? "Uploading…" : "Upload…", () => picker.current.click())}
     ${current && action("Delete", "Delete", remove)}
+    ${action("Upload", isSending ? "Uploading…" : "Upload…", () => picker.current.click())}
   <//>`;
 }

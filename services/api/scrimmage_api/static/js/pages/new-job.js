@@ -156,6 +156,7 @@ function NewJob({ slot, offer, resume, game }) {
         ${unanswered?.search?.job ? "Start a second job" : "Start the job"}
       </button>
       <a class="button quiet" href="#/" onClick=${discard}>Discard</a>
+      ${isSending && html`<span class="muted">Waiting for the service…</span>`}
     </div>
   </form>`;
 }
