@@ -55,7 +55,7 @@ def s3_server(host="127.0.0.1"):
         flags |= {"dir": folder, "s3.config": folder / "s3.json", "s3.port.iceberg": 0}
         flags |= {"s3.localSocket": folder / "s3.sock", "filer.localSocket": folder / "filer.sock"}
         flags |= dict.fromkeys(("ip", "ip.bind"), host)
-        flags |= {"master.telemetry": "false", "volume.max": 100}
+        flags |= {"master.peers": "none", "master.telemetry": "false", "volume.max": 100}
         command = [sys.executable, "-c", TETHERED, weed, "server", "-s3"]
         command += [f"-{flag}={value}" for flag, value in flags.items()]
         with running("S3 server", command, folder / "weed.log") as child:
@@ -63,7 +63,7 @@ def s3_server(host="127.0.0.1"):
             child.wait_until_healthy(f"{url}/status")
             filer = f"http://{host}:{flags['filer.port']}"
             wait_for(lambda: httpx.post(f"{filer}/buckets/{BUCKET}/", trust_env=False).is_success)
-            # After its first write, a new server holds writers up for about 20 s.
+            # After its first write, a new server holds writers up for about 15 s.
             for _ in range(2):
                 page = {"file": b"x"}
                 httpx.post(f"{filer}/buckets/{BUCKET}/up", files=page, timeout=90, trust_env=False)
