@@ -106,6 +106,7 @@ def test_overfitting_is_a_fall_beyond_noise_while_training_rises(last, slope, wa
     assert ("evaluation.patience" in found.get("overfitting", "")) == warns
 
 
+@pytest.mark.slow
 def test_a_real_run_that_collapses_says_so(tmp_path, tiny_model, env_url, sampler):
     """The warm start teaches any number, and the rewards then favour the highest that loses.
 

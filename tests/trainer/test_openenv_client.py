@@ -181,6 +181,7 @@ async def test_an_episode_is_scored_at_max_turns_if_that_comes_before_max_steps(
     assert (end.done, end.score) == (True, 0.5)
 
 
+@pytest.mark.slow
 def test_scrimmage_train_recognises_an_openenv_url(tmp_path, tiny_model, env_url, sampler):
     job = tiny_job(tiny_model, **WITHOUT_A_WARM_START)
     flags = on(f"{env_url}/games/guess-the-number", sampler)

@@ -38,12 +38,13 @@ def on_two_nodes(plan, folder):
     return pickle.loads(Path("found").read_bytes())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("strategy", "training", "kind"),
     [
         ("fsdp", {}, "folder"),
-        pytest.param("ddp", {}, "bucket", marks=pytest.mark.slow),
-        pytest.param("fsdp", FULL_WEIGHTS, "bucket", marks=pytest.mark.slow),
+        ("ddp", {}, "bucket"),
+        ("fsdp", FULL_WEIGHTS, "bucket"),
     ],
     ids=["fsdp", "ddp on a bucket", "fsdp with full weights on a bucket"],
 )
