@@ -19,7 +19,7 @@ from tests.dashboard.browser import (
     follow,
     shows_markup_as_text,
 )
-from tests.support import tiny_job
+from tests.support import tiny_job, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -82,7 +82,7 @@ def test_a_job_is_watched_and_read_and_a_kill_names_the_setting_to_change(page, 
     label = chart.get_attribute("aria-label")
     pixels = chart.locator("canvas").evaluate("canvas => canvas.toDataURL()")
     expect(chart).not_to_have_attribute("aria-label", label)
-    assert chart.locator("canvas").evaluate("canvas => canvas.toDataURL()") != pixels
+    wait_for(lambda: chart.locator("canvas").evaluate("canvas => canvas.toDataURL()") != pixels)
     for title in ("KL divergence", "Clipped tokens"):
         expect(page.get_by_role("img", name=re.compile(f"^{title}, to step"))).to_be_visible()
 
@@ -93,7 +93,7 @@ def test_a_job_is_watched_and_read_and_a_kill_names_the_setting_to_change(page, 
     page.locator(".episode").first.click()
     played = next(up.client.episodes(submitted.id, step=1))
     moves = [turn.move for turn in played.turns if turn.move]
-    assert page.locator("dialog .conversation mark").all_text_contents() == moves
+    expect(page.locator("dialog .conversation mark")).to_have_text(moves)
     page.keyboard.press("Escape")
 
     follow(page, "Checkpoints")
