@@ -1,24 +1,20 @@
 """A proxy in front of the real S3 server, to count its requests and to make it fail."""
 
 import random
-import threading
 from collections import Counter
-from contextlib import contextmanager, suppress
-from http.client import HTTPConnection, HTTPException
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from contextlib import contextmanager
+
+from tests.proxy import Relay, Server
 
 FAULTS = {"throttling": 0.5, "500s": 0.5, "lost answers": 0.3, "outage": 1.0}
 """With the share of requests that each one hits."""
 
 
-class Relay(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+class Faulty(Relay):
+    upstream_seconds = 120
 
     def relay(self):
-        proxy = self.server
-        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        proxy, request = self.server, self.read_request()
         proxy.requests.update(["LIST" if "list-type" in self.path else self.command])
         hit = {fault for fault in [*proxy.faults] if proxy.chance.random() < FAULTS.get(fault, 1)}
         proxy.hits.update(hit)
@@ -31,41 +27,25 @@ class Relay(BaseHTTPRequestHandler):
         self.close_connection = True
         if "outage" in hit:
             return None
-        upstream = HTTPConnection(proxy.upstream, timeout=120)
-        try:
-            upstream.request(self.command, self.path, body, dict(self.headers))
-            reply = upstream.getresponse()
-            content = reply.read()
-        finally:
-            upstream.close()
+        status, content, headers = self.forward(*request)
         if "lost answers" in hit:
             return None
         self.close_connection = False
-        if reply.status == 412 and hit & {f"ignoring {name.lower()}" for name in self.headers}:
+        if status == 412 and hit & {f"ignoring {name.lower()}" for name in self.headers}:
             return self.answer(200, b"", {"ETag": '"ignored"'})
-        return self.answer(reply.status, content, dict(reply.getheaders()))
+        return self.answer(status, content, headers)
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
 
     def answer(self, status, content, headers=None):
-        self.send_response_only(status)
-        for name, value in ({"Content-Length": len(content)} | (headers or {})).items():
-            if name != "Transfer-Encoding":
-                self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(content)
-
-    def handle(self):
-        with suppress(OSError, HTTPException):  # the client was killed
-            super().handle()
+        headers = {"Content-Length": len(content)} | (headers or {})
+        headers.pop("Transfer-Encoding", None)
+        super().answer(status, content, headers)
 
 
-class Proxy(ThreadingHTTPServer):
-    request_queue_size = 128
-
+class Proxy(Server):
     def __init__(self, upstream):
-        super().__init__(("127.0.0.1", 0), Relay)
-        self.upstream, self.url = urlsplit(upstream).netloc, f"http://127.0.0.1:{self.server_port}"
+        super().__init__(upstream, Faulty)
         self.faults, self.requests, self.chance = [], Counter(), random.Random(0)
         self.hits = Counter()
 
@@ -78,11 +58,5 @@ class Proxy(ThreadingHTTPServer):
             self.faults.remove(fault)
 
 
-@contextmanager
 def proxy_to(url):
-    with Proxy(url) as proxy:
-        threading.Thread(target=proxy.serve_forever, args=[0.05], daemon=True).start()
-        try:
-            yield proxy
-        finally:
-            proxy.shutdown()
+    return Proxy(url).serving()
