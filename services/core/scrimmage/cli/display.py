@@ -174,6 +174,6 @@ def _unscored(episodes: int, separator: str) -> str:
 
 def _stage(result: EvaluationResult) -> str:
     if result.stage == "final" and not result.step:
-        return "Final (no RL)"
+        return "Final (no RL added)"
     at_step = f" (step {result.step})" if result.stage in ("train", "final") else ""
     return STAGES[result.stage] + at_step

@@ -7,25 +7,36 @@ DID_NOT_HELP = (
     "delivered, and this model has none of this job's RL in it."
 )
 DID_NOT_RUN = "No step of RL was taken, so this model has none of this job's RL in it."
+MORE_DID_NOT_HELP = (
+    "This job's RL didn't help. None of its steps beat the weights that it took over on the eval "
+    "split, so those were delivered."
+)
+MORE_DID_NOT_RUN = "This job took no step of RL, so the weights that it took over were delivered."
+EARLIER_RL = "They keep any RL from earlier training, but have none of this job's."
 
 
 def rl_gain(result: Result) -> RlGain | None:
-    """None if the delivered weights have no RL in them, or those before RL weren't tested."""
+    """None if the delivered weights have none of this job's RL, or their start wasn't tested."""
     tests = {test.stage: test for test in result.evaluations if test.stage != "train"}
     checks = [check.step for check in result.evaluations if check.stage == "train"]
     # A job that went on from another without its scores doesn't say if that had a warm start.
     began_as_base = min(checks, default=0) == 0
     before = tests.get("warm_start") or (tests.get("base") if began_as_base else None)
-    if result.best_step and before and (gain := result.gain.get(f"final_over_{before.stage}")):
+    if no_rl_note(result) or not before:
+        return None
+    if gain := result.gain.get(f"final_over_{before.stage}"):
         return RlGain(over=before.stage, before=before, gain=gain)
     return None
 
 
 def no_rl_note(result: Result) -> str | None:
-    """For a training job that delivered the weights which it started from."""
-    if result.best_step:
+    """For a training job that delivered the weights which it started from, or took over."""
+    start = result.start_step
+    if result.best_step > (start or 0):
         return None
-    return DID_NOT_HELP if result.steps else DID_NOT_RUN
+    if start is None:
+        return DID_NOT_HELP if result.steps else DID_NOT_RUN
+    return f"{MORE_DID_NOT_HELP if result.steps > start else MORE_DID_NOT_RUN} {EARLIER_RL}"
 
 
 def what_rl_added(found: RlGain) -> str:

@@ -61,7 +61,7 @@ class ComparedJob(Message):
     rl_added: float | None = None
     """`evaluation`'s win rate minus that one's. It flatters, as this split chose the step."""
     rl_note: str | None = None
-    """Says so if `evaluation` is of step 0, although later steps were checked."""
+    """Says so if none of the job's own steps beat the weights that it began with."""
 
 
 class Group(Message):
@@ -91,7 +91,7 @@ class Best(Message):
     job_test: EvaluationResult | None = None
     """`job` on the test split."""
     job_rl: RlGain | None = Field(default=None, exclude_if=lambda gain: gain is None)
-    """What RL added to `job`. Left out if it delivered step 0, or that step wasn't tested."""
+    """What RL added to `job`. Left out if it added no RL, or step 0 wasn't tested."""
 
 
 class Pair(Message):

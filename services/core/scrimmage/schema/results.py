@@ -192,6 +192,9 @@ class Result(Stored):
     """The steps that were run."""
     best_step: int
     """The step of the delivered adapter."""
+    start_step: int | None = Field(default=None, exclude_if=lambda step: step is None)
+    """If it took over trained weights: 0 with `init_from`, and its source's last step with
+    `resume_from`. Only the steps after this one are the job's own."""
     stop_reason: StopReason
     """`solved` and `converged`: groups kept tying. `no_improvement`: patience ran out."""
     evaluations: list[EvaluationResult]

@@ -321,11 +321,13 @@ class JobRun:
         scorecards = SCORECARDS.dump_json(state.scorecards).decode()
         write_atomically(self._attempt.workdir / SCORECARDS_FILE, scorecards)
         libraries = ("scrimmage", "torch", "transformers", "trl", "peft")
+        took_over = state.resumed_at or self._attempt.run.initial_adapter.exists()
         result = Result(
             model=self._spec.model,
             game=self._spec.game.label,
             steps=state.step,
             best_step=best.step,
+            start_step=state.resumed_at if took_over else None,
             stop_reason=state.stop_reason or "completed",
             evaluations=[card.summary for card in state.scorecards],
             gain=gains(state.scorecards),

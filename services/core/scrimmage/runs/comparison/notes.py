@@ -37,11 +37,11 @@ def why_not_counted(entry: Entry, same_seed: Entry | None = None) -> str | None:
 
 
 def why_no_rl(entry: Entry) -> str | None:
-    if not (best := entry.evaluation) or best.step:
+    if not (best := entry.evaluation):
         return None
     if entry.result:
         return no_rl_note(entry.result)
-    if max(entry.checks):
+    if not best.step and max(entry.checks):
         return "RL hasn't helped. No step has beaten the starting weights on the eval split."
     return None
 
