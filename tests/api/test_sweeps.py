@@ -65,7 +65,7 @@ def test_a_sweep_is_one_command_and_reading_it_is_another(serve):
     finish(service, last, 34, 97)
     printed = cli(*read).stdout
     assert "60.0% ± 2.8%" in printed
-    assert "-49% (" in printed
+    assert "-49 pts (" in printed
     assert "Its 2 seeds on the test split: wins 45.0% ± 1.4%" in printed
     assert f"{jobs[3]} on the test split: wins 46.0%" in printed
     listing = cli("jobs").stdout

@@ -239,7 +239,7 @@ def test_run_folders_are_compared_with_no_service(here):
     folder(here / "a", 20, test=97, sampling={"prompt": "[red]Win\x1b[2J"})
     folder(here / "b", 50, test=44)
     printed = scrimmage_compare("a", "b")
-    assert "-30% (-38%, -20%)" in printed
+    assert "-30 pts (-38, -20)" in printed
     assert "b on the test split: wins 44.0% (35% to 54%)" in printed
     assert "[red]Win\\x1b[2J" in printed
     assert "97" not in printed

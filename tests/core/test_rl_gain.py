@@ -1,5 +1,7 @@
 """Every report says first what RL added, and says so when it added nothing."""
 
+import re
+
 import pytest
 
 from scrimmage.cli.comparison_table import show_comparison
@@ -8,7 +10,7 @@ from scrimmage.local.export.model_card import model_card
 from scrimmage.run_folder import StoredJob
 from scrimmage.runs.comparison.entries import Entry
 from scrimmage.runs.comparison.table import compare
-from scrimmage.runs.rl_gain import rl_gain
+from scrimmage.runs.rl_gain import no_rl_note, rl_gain
 from scrimmage.runs.scorecards import gains
 from scrimmage.schema.merge_report import MergeReport
 from scrimmage.spec import JobSpec
@@ -17,7 +19,7 @@ from tests.comparisons import finished, scorecard
 SPEC = JobSpec.parse({"game": "wordle"})
 
 
-def result(checks, warm_start=38, final=25, steps=3):
+def result(checks, warm_start=38, final=25, steps=3, start_step=None):
     """`checks` are the wins on the eval split, by step. The base model wins nothing."""
     best = max(checks, key=checks.get, default=0)
     cards = [scorecard(0, "base", 0)]
@@ -25,7 +27,8 @@ def result(checks, warm_start=38, final=25, steps=3):
     cards += [scorecard(wins, step=step) for step, wins in checks.items()]
     cards += [scorecard(final, "final", best)]
     fields = {"evaluations": [card.summary for card in cards], "gain": gains(cards)}
-    return finished(0)[1].model_copy(update=fields | {"best_step": best, "steps": steps})
+    fields |= {"best_step": best, "steps": steps, "start_step": start_step}
+    return finished(0)[1].model_copy(update=fields)
 
 
 def printed(show, *arguments):
@@ -59,6 +62,13 @@ def test_what_rl_added_comes_before_the_final_figure(report):
         assert text.lower().index("over warm start") < text.lower().index("over base")
 
 
+@pytest.mark.parametrize(("report", "gain"), [("result", "-13 pts ("), ("compare", "+5.0 pts")])
+def test_a_change_in_a_rate_is_given_in_points(report, gain):
+    text = REPORTS[report](result({0: 30, 2: 35}))
+    assert gain in text
+    assert not re.search(r"[+-][\d.]+%", text)
+
+
 @pytest.mark.parametrize("report", REPORTS)
 def test_a_best_step_of_0_is_said_in_plain_words(report):
     text = REPORTS[report](result({0: 30, 2: 20}, final=38))
@@ -72,6 +82,25 @@ def test_a_warm_start_alone_is_not_credited_to_rl(report):
     text = REPORTS[report](result({}, warm_start=None, steps=0))
     assert "No step of RL was taken" in text
     assert "What RL added" not in text
+
+
+@pytest.mark.parametrize("report", REPORTS)
+@pytest.mark.parametrize(
+    ("checks", "start_step"),
+    [({0: 30, 6: 20}, 0), ({4: 30, 6: 20}, 4), ({0: 10, 2: 30, 4: 25, 6: 20}, 4)],
+    ids=["init_from", "resumed with new scores", "resumed with its source's scores"],
+)
+def test_a_job_is_not_credited_with_the_rl_that_it_took_over(report, checks, start_step):
+    text = REPORTS[report](result(checks, steps=6, start_step=start_step))
+    assert "This job's RL didn't help" in text
+    assert "keep any RL from earlier training" in text
+    assert "on the test split: -13.0 points" not in text
+
+
+def test_only_the_steps_after_its_start_are_a_jobs_own():
+    helped = result({0: 10, 4: 20, 5: 30}, steps=5, start_step=4)
+    assert (no_rl_note(helped), rl_gain(helped).over) == (None, "warm_start")
+    assert "took no step" in no_rl_note(result({0: 10, 4: 20}, steps=4, start_step=4))
 
 
 def test_the_base_model_is_the_start_only_of_a_job_that_began_as_it():

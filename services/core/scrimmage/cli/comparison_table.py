@@ -10,7 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from scrimmage.cli.display import console
-from scrimmage.cli.score_table import win_rate
+from scrimmage.cli.score_table import difference, points, win_rate
 from scrimmage.runs.rl_gain import what_rl_added
 from scrimmage.schema.comparison import Best, Comparison, Figures, Group, Measure, Spread
 from scrimmage.spec.sweep import short_names
@@ -74,7 +74,7 @@ def _jobs(comparison: Comparison) -> Table:
             seed = "" if job.status == "damaged" else str(job.seed)
             cells = [job.id, _settings(group) or job.name or "", seed, job.status]
             if found := job.evaluation:
-                cells.append("" if job.rl_added is None else f"{job.rl_added:+.1%}")
+                cells.append("" if job.rl_added is None else f"{100 * job.rl_added:+.1f} pts")
                 cells += [f"{found.win_rate:.1%}", f"{found.mean_score:.3f}", str(found.step)]
             table.add_row(*map(_text, cells))
     return table
@@ -104,8 +104,8 @@ def _spread(spread: Spread, style: str) -> str:
 def _difference(group: Group, by: Measure) -> str:
     if not group.difference:
         return ""
-    found, style = getattr(group.difference, by), "+.0%" if by == "win_rate" else "+.2f"
-    return f"{found.difference:{style}} ({found.ci[0]:{style}}, {found.ci[1]:{style}})"
+    found = getattr(group.difference, by)
+    return points(found) if by == "win_rate" else difference(found, "+.2f")
 
 
 def _settings(group: Group, between: str = " ") -> str:

@@ -7,7 +7,7 @@ from rich.console import Group
 from rich.table import Column, Table
 from rich.text import Text
 
-from scrimmage.cli.score_table import UNPAIRED, difference, win_rate
+from scrimmage.cli.score_table import UNPAIRED, difference, points, win_rate
 from scrimmage.schema.results import MEAN_RATING, Pairing, PlayerResult
 from scrimmage.text import printable
 
@@ -98,7 +98,7 @@ def _gains(players: Sequence[PlayerResult]) -> Iterator[Text | Table]:
     table = _table("Wins (95%)", "Score (95%)", "Reward (95%)")
     for place, player in enumerate(players, 1):
         if gain := player.gain:
-            gains = difference(gain.win_rate, "+.0%"), difference(gain.mean_score, "+.2f")
+            gains = points(gain.win_rate), difference(gain.mean_score, "+.2f")
             reward = difference(gain.mean_reward, "+.2f") if gain.mean_reward else ""
             table.add_row(*_label(place, player), *gains, reward)
     yield table

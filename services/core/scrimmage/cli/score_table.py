@@ -70,11 +70,17 @@ def _table(scores: Scores, gains: Gains) -> Table:
     for label, gain in gains:
         table.add_row(
             label,
-            difference(gain.win_rate, "+.0%"),
-            difference(gain.invalid_rate, "+.0%"),
+            points(gain.win_rate),
+            points(gain.invalid_rate),
             difference(gain.mean_score, "+.2f"),
         )
     return table
+
+
+def points(gain: Difference) -> str:
+    """A change in a rate. "+36%" could be read as a share of the rate before."""
+    low, high = (100 * end for end in gain.ci)
+    return f"{100 * gain.difference:+.0f} pts ({low:+.0f}, {high:+.0f})"
 
 
 def difference(gain: Difference, style: str) -> str:
