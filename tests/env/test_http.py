@@ -23,6 +23,7 @@ def test_a_result_has_every_field_of_the_wire_type(env):
         (episode("Wordel"), "unknown_game", "Did you mean 'wordle'?"),
         (episode("Debate-v0"), "game_unavailable", "paid LLM API"),
         (episode("wordle", options={"gueses": 3}), "bad_options", "Did you mean 'guesses'?"),
+        (episode("wordle", options={"guesses": "many"}), "bad_options", "be a whole number."),
         (episode("wordle", script="consistant"), "unknown_script", "Did you mean 'consistent'?"),
         (episode("wordle", "?", "?", "?"), "game_over", "ended at move 2"),
         (episode("wordle", seed=-1), "over_limit", "seed"),

@@ -17,7 +17,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
-from scrimmage.errors import ScrimmageError
+from scrimmage.errors import ScrimmageError, plain_message
 from scrimmage.process.cpu import allowed_cores
 from scrimmage.schema.api import is_loopback
 from scrimmage.schema.openenv import OpenEnvServer
@@ -279,7 +279,8 @@ def load_settings() -> Settings:
     except ValidationError as error:
         raise ScrimmageError(
             "\n".join(
-                f"{_variable(problem['loc'])}: {problem['msg']}" for problem in error.errors()
+                f"{_variable(problem['loc'])}: {plain_message(problem)}"
+                for problem in error.errors()
             )
         ) from None
 

@@ -1,9 +1,15 @@
 """Errors whose message is meant for the user."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+WRONG_TYPES = {
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "Should be a whole number"),
+    **dict.fromkeys(("float_type", "float_parsing"), "Should be a number"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "Should be true or false"),
+}
 
 
 class ScrimmageError(Exception):
@@ -25,6 +31,11 @@ class JobError(ScrimmageError, ValueError):
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = list(problems)
         super().__init__("\n".join(map(str, self.problems)))
+
+
+def plain_message(error: Mapping[str, Any]) -> str:
+    """The message of one of pydantic's errors, without its talk of parsing."""
+    return WRONG_TYPES.get(error["type"]) or str(error["msg"]).removeprefix("Value error, ")
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

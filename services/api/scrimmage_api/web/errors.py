@@ -13,7 +13,7 @@ from fastapi.responses import JSONResponse
 from redis import RedisError
 from starlette.exceptions import HTTPException
 
-from scrimmage.errors import JobError, Problem
+from scrimmage.errors import JobError, Problem, plain_message
 from scrimmage.runs.weights import NoSuchWeights
 from scrimmage.schema.api import RATE_LIMITED, ErrorBody, ErrorDetail, FieldProblem
 from scrimmage.schema.chat import ChatError
@@ -133,7 +133,8 @@ def explain(error: Exception) -> Refusal:
     if isinstance(error, JobError):
         return _invalid(error.problems)
     if isinstance(error, RequestValidationError):
-        return _invalid([Problem(str(e["loc"][-1]), f"{e['msg']}.") for e in error.errors()])
+        wrong = error.errors()
+        return _invalid([Problem(str(e["loc"][-1]), f"{plain_message(e)}.") for e in wrong])
     if isinstance(error, RateLimited):
         headers = {"Retry-After": str(error.seconds)}
         return Refusal(429, str(error), headers=headers, code=RATE_LIMITED)

@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from scrimmage.errors import suggest
+from scrimmage.errors import plain_message, suggest
 from scrimmage.spec.section import Section, added_field, refusal, refuse_bool
 from scrimmage.template import compiled
 
@@ -59,7 +59,7 @@ class GraderSection(Section):
         except ValidationError as error:
             # What is missing is likely to be the key that was misspelled.
             problems |= {
-                ".".join(map(str, problem["loc"])): problem["msg"].removeprefix("Value error, ")
+                ".".join(map(str, problem["loc"])): plain_message(problem)
                 for problem in error.errors()
                 if problem["loc"] and problem["type"] != "missing"
             }

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from scrimmage.errors import JobError, Problem, suggest
+from scrimmage.errors import JobError, Problem, plain_message, suggest
 from scrimmage.spec import trl_names
 from scrimmage.spec.curriculum import MAX_STAGES, CurriculumStage
 from scrimmage.spec.dataset import REFERENCE, Dataset
@@ -261,7 +261,7 @@ def _stage_problems(spec: JobSpec) -> Iterator[Problem]:
 def describe_error(error: Mapping[str, Any]) -> Problem:
     """Turn one of pydantic's errors about a job into advice."""
     path = [str(part)[:100] for part in error["loc"]]
-    message = error["msg"].removeprefix("Value error, ")
+    message = plain_message(error)
     message += "" if message.endswith((".", "?")) else "."
     field = ".".join(path)
     if field in TRUNCATING:

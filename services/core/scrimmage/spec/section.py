@@ -21,7 +21,7 @@ def refusal(problems: dict[str, str]) -> ValidationError:
 
 def refuse_bool(value: object) -> object:
     if isinstance(value, bool):
-        raise ValueError("Input should be a number, not true or false")
+        raise ValueError("Should be a number, not true or false")
     return value
 
 

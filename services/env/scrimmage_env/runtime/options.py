@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
-from scrimmage.errors import suggest
+from scrimmage.errors import plain_message, suggest
 from scrimmage.schema.env import OptionProblem
 from scrimmage_env.errors import EpisodeError
 from scrimmage_env.game import Game, GameOptions
@@ -28,7 +28,7 @@ def parse_options(game: type[Game], options_json: bytes) -> GameOptions:
             if problem["type"] == "extra_forbidden":
                 message = f"No such option. {suggest(path[0], game.Options.model_fields)}"
             else:
-                message = problem["msg"].removeprefix("Value error, ").rstrip(".") + "."
+                message = plain_message(problem).rstrip(".") + "."
             problems.append(OptionProblem(field=".".join(["options", *path]), message=message))
     if problems:
         raise BadOptions(problems)
