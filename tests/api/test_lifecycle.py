@@ -120,6 +120,18 @@ def test_a_killed_trainer_names_the_settings_that_would_save_memory(make_service
     assert ["gradient_checkpointing" in error for error in errors] == [True, False]
 
 
+@pytest.mark.parametrize("how", ["killed", "recurs"])
+def test_a_killed_pod_is_named_although_the_first_pod_reported_the_loss(make_service, how):
+    service = make_service(max_retries=0)
+    job_id = service.start()
+    service.write(job_id, Warned(code="interrupted", message="A process was lost."))
+    service.set_state(job_id, "ended", "In pod 1: Memory ran out.", **{how: True})
+    service.round()
+    error = service.job(job_id)["error"]
+    assert "A process was lost. In pod 1: Memory ran out." in error
+    assert ("training.token_budget" in error) == (how == "killed")
+
+
 def test_the_time_that_a_job_ran_leaves_out_its_pauses(service):
     job_id = service.start()
     assert service.job(job_id)["ran_seconds"] is None

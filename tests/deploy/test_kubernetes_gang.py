@@ -46,6 +46,7 @@ def state_of(*pods, now=10, events=(), **status):
         ((pod(0, deleted=5), pod(1, exited(3, 5))), "In pod 1: The trainer exited with code 3"),
         ((pod(0, exited(75, 6)), pod(1, exited(3, 5))), "In pod 1"),
         ((pod(0, exited(75, 4)), pod(1, exited(137, 5, reason="OOMKilled"))), "out of memory"),
+        ((pod(0, exited(75, 5)), pod(1, exited(137, 5))), "137. It was killed"),
         ((pod(0, exited(0, 5)), pod(1)), "In pod 0"),
     ],
 )

@@ -23,6 +23,25 @@ def test_running_out_of_memory_fails_the_job_with_advice():
     assert "training.token_budget" in state.reason
 
 
+def test_exit_code_137_is_called_a_kill_and_is_tried_again():
+    def ended(code):
+        exited = {"exitCode": code, "reason": "Error", "message": "Step 3/9\n"}
+        return state_of(pod({"terminated": exited}, phase="Failed"))
+
+    killed, crashed = ended(137), ended(3)
+    assert (killed.phase, killed.killed, killed.recurs) == ("ended", True, False)
+    assert killed.reason.endswith("code 137. It was killed, as happens when memory runs out.")
+    assert not crashed.killed
+    assert crashed.reason.endswith("code 3. Its last output: Step 3/9")
+
+
+def test_a_pod_that_outlives_its_grace_period_is_not_blamed_on_memory():
+    deleted = pod({"terminated": {"exitCode": 137, "reason": "Error"}}, phase="Failed")
+    deleted["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    state = state_of(deleted)
+    assert (state.reason, state.killed) == ("The trainer's pod was deleted.", False)
+
+
 def test_a_node_short_of_memory_is_not_the_jobs_fault():
     message = "The node was low on resource: memory."
     disruption = {"type": "DisruptionTarget", "status": "True", "message": message}

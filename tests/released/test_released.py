@@ -2,6 +2,7 @@
 
 import json
 import tarfile
+from datetime import datetime
 from importlib import import_module
 from pathlib import Path
 
@@ -16,6 +17,9 @@ from scrimmage.cli.main import app
 from scrimmage.moved import MOVED
 from scrimmage.run_folder import RunFolder
 from scrimmage.storage import locate
+from scrimmage_api.jobs import transitions
+from scrimmage_api.jobs.folders import Folders
+from scrimmage_api.jobs.record import Ending
 from scrimmage_api.settings import Settings
 from scrimmage_api.web.app import create_app
 from scrimmage_trainer.learner import Learner
@@ -147,6 +151,27 @@ def test_run_folders_open_whole(jobs):
             assert lost(job["result"], run.read_result().model_dump(mode="json")) == []
             weights = (MODEL, run.adapter) if run.adapter.exists() else (run.model,)
             assert load_reference(*weights).config.model_type == "llama"
+
+
+def test_the_time_that_a_job_ran_is_given_only_where_its_record_shows_it(jobs):
+    settings = Settings(data_dir=Path("data").absolute())
+    read = Folders(settings.jobs_dir).read
+    for kind in ("adapter", "full"):
+        job = jobs[f"finished {kind}"]
+        began, ended = (datetime.fromisoformat(job[key]) for key in ("started_at", "finished_at"))
+        assert read(job["id"]).ran_seconds == pytest.approx((ended - began).total_seconds())
+
+    # The release didn't record when an attempt ended, so a pause can't be told from work.
+    paused = read(jobs["paused adapter"]["id"])
+    later = paused.started_at + 5000
+    running = transitions.admit(transitions.resume(paused, later), (), later)
+    ending = transitions.end(running, Ending(cause="finished", reason=""))
+    done = transitions.conclude(
+        ending, ending.progress, read(job["id"]).result, settings, later + 9
+    )
+    assert (done.status, done.attempt) == ("succeeded", 2)
+    unknown = (paused, transitions.cancel(paused, later), running, done)
+    assert [record.ran_seconds for record in unknown] == [None] * 4
 
 
 @pytest.mark.parametrize("kind", ["adapter", "full"])

@@ -144,10 +144,12 @@ def _find_ending(
         return Ending(cause="stopped", reason="The trainer was stopped on request.")
     if exited:
         reason = state.reason or "The trainer was removed from outside."
-        if record.progress.interruption:
-            reason = f"The trainer was interrupted: {record.progress.interruption}."
-        elif state.killed:
+        if state.killed:
             reason += f" {memory_advice(record.spec)}"
+        if record.progress.interruption:
+            # The trainer can tell that it lost another pod, but not that memory ran out there.
+            cause = f" {reason}" if state.killed or state.recurs else ""
+            reason = f"The trainer was interrupted: {record.progress.interruption}.{cause}"
         return Ending(cause="died", reason=reason, recurs=state.recurs)
     if state.phase == "running":
         if idle > settings.stall_timeout_seconds:

@@ -80,7 +80,8 @@ def _ending(states: list[tuple[Manifest, AttemptState]]) -> AttemptState | None:
         else:
             when = _seconds(exited["finishedAt"]) if exited.get("finishedAt") else 0
             state = replace(state, reason=f"In pod {_rank(pod)}: {state.reason}")
-        losses.append(((not state.recurs, when, bool(due)), state))
+        # Times are in whole seconds, and a kill is never the result of another pod's loss.
+        losses.append(((not state.recurs, when, not state.killed, bool(due)), state))
     return min(losses, key=lambda loss: loss[0])[1] if losses else None
 
 
