@@ -50,7 +50,8 @@ def corrections(entries: Sequence[Entry]) -> str:
     lines = [
         "# Corrections to TextArena's games\n",
         "This page lists how each game differs from TextArena 0.7.4, and what its outcomes are "
-        "verified against. [TextArena's games](textarena.md) has what applies to all of them.\n",
+        "verified against. [TextArena's games](textarena.md) has what applies to all of them. "
+        'A clause in the past tense, or with "would", describes the uncorrected game.\n',
         TABLES_START.strip(),
     ]
     served = (entry for entry in entries if entry.reason is None)

@@ -34,7 +34,7 @@ RULES = Rules(
     env=Bandit,
     corrections=(
         "The best button wins and any other scores 0, where the worst was paid most.",
-        "An invalid move no longer calls for the answer while a press is left.",
+        "An invalid move doesn't call for the answer while a press is left.",
         "The prompt says how to name a button, and [Red] is accepted as well as [red].",
     ),
     revision=2,

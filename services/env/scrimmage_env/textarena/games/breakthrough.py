@@ -36,7 +36,7 @@ RULES = Rules(
     move=r"[a-z]\d+[a-z]\d+",
     env=Breakthrough,
     corrections=(
-        "A player who has no legal move loses. They used to be asked for one until they forfeited.",
+        "A player who has no legal move loses. They would be asked for one until they forfeited.",
         "The prompt gives the starting position, which the blind game never shows.",
     ),
     revision=2,

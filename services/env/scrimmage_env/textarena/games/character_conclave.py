@@ -69,7 +69,7 @@ RULES = Rules(
     move=r"(?:player\s+)?\d+",
     revision=2,
     corrections=(
-        "The game no longer crashes on its first move.",
+        "The game doesn't crash on its first move.",
         "A message uses at least a tenth of the budget, so that silence can't stall the game.",
         "Players are told how much of their budget is left.",
         "The turn passes on from a player who forfeits, and the last player left wins.",

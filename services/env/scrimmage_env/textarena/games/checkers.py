@@ -42,7 +42,7 @@ RULES = Rules(
     move=r"\d(\s+\d){3}",
     env=Checkers,
     corrections=(
-        "A blocked player loses on their own turn. The game used to crash or ask them for a move.",
+        "A blocked player loses on their own turn. The game would crash or ask them for a move.",
         "The prompt says how the game ends, and that captures are single and optional.",
     ),
     revision=2,

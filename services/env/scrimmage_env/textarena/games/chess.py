@@ -32,7 +32,7 @@ RULES = Rules(
     env=Chess,
     corrections=(
         "The game is drawn at its turn limit, which the prompt gives. The limit had no effect.",
-        "A move from a square to itself is invalid. It used to crash the game.",
+        "A move from a square to itself is invalid. It would crash the game.",
     ),
     revision=2,
 )

@@ -70,7 +70,7 @@ RULES = Rules(
     corrections=(
         "A clue must be an English word and one digit. Written in capitals, it could list the "
         "team's words.",
-        "A bad clue or guess is an invalid move. It used to pass unnoticed, or lose at once.",
+        "A bad clue or guess is an invalid move. It would pass unnoticed, or lose at once.",
         "The board always has 25 different words, none of them capitalised and so unguessable.",
         STATED_LIMIT,
     ),

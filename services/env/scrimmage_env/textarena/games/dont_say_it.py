@@ -42,9 +42,9 @@ RULES = Rules(
     env=DontSayIt,
     revision=2,
     corrections=(
-        "Only the secret word or its plural loses. 'Start' used to count as saying 'art'.",
+        "Only the secret word or its plural loses. 'Start' would count as saying 'art'.",
         "The two players never have the same secret word.",
-        "The game without a turn limit no longer crashes.",
+        "The game without a turn limit doesn't crash.",
     ),
     unsound="A player who says nothing, or only 'ok', can't lose, so training rewards not talking.",
 )

@@ -76,7 +76,7 @@ RULES = Rules(
         "Level scores draw or share the win, where the first player won.",
         "Every other player gets the last turn that they are promised.",
         f"A game lasts at most {MOST_TURNS} turns each, and the rules say how it ends.",
-        "A refusal no longer offers [knock] and [peek], which the game never accepts.",
+        "A refusal doesn't offer [knock] and [peek], which the game never accepts.",
         "Three or four players can finish a game.",
     ),
 )

@@ -88,7 +88,7 @@ RULES = Rules(
         "A player who has no word may pass, where they had to forfeit.",
         "An invalid word may be tried again. It could end the game at once.",
         "Plurals and other inflected words are accepted.",
-        "A bid of 0 is invalid, and a refused bid no longer counts as a bid.",
+        "A bid of 0 is invalid, and a refused bid doesn't count as a bid.",
         "Players are shown their coins and letters, and told what a word is worth.",
     ),
     move=r"bid \d+|[a-z]+",

@@ -54,8 +54,8 @@ RULES = Rules(
     verified="a brute-force search for connected groups",
     env=LinesOfAction,
     corrections=(
-        "A player whose pieces are left connected by a capture wins. The game used to go on.",
-        "A player who has no legal move loses. They used to be asked for one until they forfeited.",
+        "A player whose pieces are left connected by a capture wins. The game would go on.",
+        "A player who has no legal move loses. They would be asked for one until they forfeited.",
         "The starting position counts towards a draw by repetition.",
         "The prompt says when the game is drawn.",
     ),

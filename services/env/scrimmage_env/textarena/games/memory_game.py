@@ -38,7 +38,7 @@ RULES = Rules(
     corrections=(
         STATED_LIMIT,
         "The prompt says that a match gives another turn.",
-        "On the largest board, cards are letters and no longer include square brackets.",
+        "On the largest board, cards are letters and don't include square brackets.",
     ),
     move=r"\d+( \d+){3}",
 )

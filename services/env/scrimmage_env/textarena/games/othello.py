@@ -44,7 +44,7 @@ RULES = Rules(
     env=Othello,
     corrections=(
         "A player who has no legal move passes without being asked for one.",
-        "In the hard game, an illegal move no longer reveals the list of legal ones.",
+        "In the hard game, an illegal move doesn't reveal the list of legal ones.",
         "On the huge board, the rows and columns line up with their numbers.",
     ),
     revision=2,

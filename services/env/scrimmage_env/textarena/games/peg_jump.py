@@ -50,7 +50,7 @@ RULES = Rules(
     corrections=(
         "Jumps along the bottom row are allowed, and jumps round a corner are not.",
         "The prompt's example is a legal first move, and errors give a format that works.",
-        "The score is 1 divided by the number of pegs left. Random jumps used to score about 0.75.",
+        "The score is 1 divided by the number of pegs left. Random jumps would score about 0.75.",
     ),
     verified="a search of the whole game",
     move=r"\d+\s+\d+",

@@ -23,6 +23,6 @@ RULES = Rules(
     chat=True,
     move=r"\d+",
     revision=2,
-    corrections=(*GroupDilemma.corrections, "Rounding errors no longer decide a level game."),
+    corrections=(*GroupDilemma.corrections, "Rounding errors don't decide a level game."),
     unsound="Only the highest total is paid, so never contributing can't be beaten.",
 )

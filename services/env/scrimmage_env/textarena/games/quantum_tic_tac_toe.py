@@ -75,9 +75,9 @@ RULES = Rules(
     verified="a brute-force search of every collapse",
     env=QuantumTicTacToe,
     corrections=(
-        "A collapse gives every entangled mark a square. Some used to vanish or stay spooky.",
-        "When both players get a line, the earlier line wins. Player 1 always used to win.",
-        "The last square is filled, and a full board is a draw. The next player used to forfeit.",
+        "A collapse gives every entangled mark a square. Some would vanish or stay spooky.",
+        "When both players get a line, the earlier line wins. Player 1 would always win.",
+        "The last square is filled, and a full board is a draw. The next player would forfeit.",
         "Spooky marks are labelled as the prompt says, and the prompt says how a cycle collapses.",
     ),
     revision=2,

@@ -70,7 +70,7 @@ RULES = Rules(
     env=Santorini,
     players=(2, 3),
     corrections=(
-        "Each player is shown their own legal moves on every turn. All used to get Navy's first.",
+        "Each player is shown their own legal moves on every turn. All would get Navy's first.",
         "A blocked player loses only on their own turn.",
         "Among three, a player who is blocked or forfeits is out, and the other two play on.",
         "A move may have spaces between its parts, as the prompt's format has.",

@@ -38,10 +38,10 @@ RULES = Rules(
     env=Set,
     revision=2,
     corrections=(
-        "One card named three times is no longer a Set. It won every game.",
+        "One card named three times isn't a Set. It won every game.",
         "A board without a Set gets more cards before the player sees it, not after their move.",
         "The score is the share of the 20 turns that found a Set.",
-        "A character such as ² no longer crashes the game.",
+        "A character such as ² doesn't crash the game.",
     ),
     verified="a solver that reads the board's text",
     move=r"\d+\s*,\s*\d+\s*,\s*\d+",

@@ -171,7 +171,7 @@ RULES = Rules(
     corrections=(
         f"The game ends after {ROUNDS} rounds, where it could go on forever. The prompt says so.",
         "Repeated invalid moves always forfeit, and a player who forfeits can't win.",
-        "A long negotiation no longer changes the order of turns.",
+        "A long negotiation doesn't change the order of turns.",
         "Every turn has 10 actions. The first had 11.",
         "Either player can leave a negotiation, and an offer ends with it.",
         "A player who is asked to trade is shown their hand.",

@@ -67,7 +67,7 @@ RULES = Rules(
         "A player pays only for the items that they win, where every bid was charged.",
         "An invalid set of bids is refused whole, and can be tried again.",
         "Of several bids on one item, the last is played.",
-        "The second bidder is no longer told whether the first made any bid.",
+        "The second bidder isn't told whether the first made any bid.",
         "The examples name only items that exist.",
     ),
 )

@@ -54,7 +54,7 @@ RULES = Rules(
     corrections=(
         "An offer that is denied is gone, where either player could still accept it later.",
         "Of several answers or offers in one message, the last of each is played.",
-        "The prompt says who wins, and no longer that the players can talk.",
+        "The prompt says who wins, and not that the players can talk.",
     ),
     unsound="No trade is a draw, so a player who stays silent can't be beaten.",
 )

@@ -135,7 +135,7 @@ RULES = Rules(
     verified="a brute-force search for connected groups",
     env=Tak,
     corrections=(
-        "A road wins. Completing one used to crash the game, and some roads were overlooked.",
+        "A road wins. Completing one would crash the game, and some roads were overlooked.",
         "A move that uncovers the opponent's road loses.",
         "Flat stones decide the game when the board is full, a player has no piece left, "
         f"or {MAX_TURNS} moves have been made. It could go on for ever.",

@@ -43,7 +43,7 @@ RULES = Rules(
     corrections=(
         f"{LAST_MOVE} Naming both facts always won.",
         "Six pairs of facts that are both true, or both false, are left out.",
-        "The prompt no longer counts the guess as a turn of the conversation.",
+        "The prompt doesn't count the guess as a turn of the conversation.",
     ),
     unsound="The longer statement is the true one in two thirds of the pairs, so a guesser can "
     "win without knowing or asking anything.",

@@ -31,7 +31,7 @@ RULES = Rules(
     verified="a brute-force search for lines",
     env=UltimateTicTacToe,
     corrections=(
-        "A full board with a drawn mini-board is a draw. The player to move used to forfeit.",
+        "A full board with a drawn mini-board is a draw. The player to move would forfeit.",
     ),
     revision=2,
 )

@@ -57,7 +57,7 @@ RULES = Rules(
         "A listed word counts wherever the grid spells it, not only where it was hidden.",
         "Naming a word that was already found is invalid. It could go on for ever.",
         "A message holds one guess, as the prompt says. Several were tried in no fixed order.",
-        "The prompt no longer shows the text {player_id}.",
+        "The prompt doesn't show the text {player_id}.",
     ),
     verified="a solver that reads the board's text",
     slow_start=True,
