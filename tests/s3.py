@@ -3,12 +3,15 @@
 import json
 import secrets
 import sys
-from contextlib import contextmanager
+import warnings
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 
 import httpx
+import tenacity
 
+from scrimmage.errors import ScrimmageError
 from scrimmage.process.children import free_port, running
 from scrimmage.storage import locate
 from tests.support import require_tool, wait_for
@@ -41,6 +44,19 @@ class S3Server:
 
 @contextmanager
 def s3_server(host="127.0.0.1"):
+    """SeaweedFS's filer has been seen to quit as it joins its master, so it gets a second start."""
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(ScrimmageError),
+        stop=tenacity.stop_after_attempt(2),
+        before_sleep=lambda state: warnings.warn(str(state.outcome.exception()), stacklevel=1),
+        reraise=True,
+    )
+    with ExitStack() as stack:
+        yield retrying(lambda: stack.enter_context(_seaweedfs(host)))
+
+
+@contextmanager
+def _seaweedfs(host):
     weed, secret, ports = require_tool("weed"), secrets.token_hex(16), set()
     listeners = [f"{part}.port" for part in ("s3", "filer", "master", "volume")]
     listeners += [f"{name}.grpc" for name in listeners]
@@ -60,7 +76,10 @@ def s3_server(host="127.0.0.1"):
         command += [f"-{flag}={value}" for flag, value in flags.items()]
         with running("S3 server", command, folder / "weed.log") as child:
             url = f"http://{host}:{flags['s3.port']}"
-            child.wait_until_healthy(f"{url}/status")
+            try:
+                child.wait_until_healthy(f"{url}/status")
+            except ScrimmageError as error:  # it quotes the log's end, which is only a stack trace
+                raise ScrimmageError(f"SeaweedFS didn't start:\n{child.log.read_text()}") from error
             filer = f"http://{host}:{flags['filer.port']}"
             wait_for(lambda: httpx.post(f"{filer}/buckets/{BUCKET}/", trust_env=False).is_success)
             # After its first write, a new server holds writers up for about 15 s.

@@ -59,10 +59,13 @@ def test_of_eight_creators_one_wins(location):
             return False
         return True
 
-    for file in (location / f"race-{race}" for race in range(3)):
+    def race(number):
+        file = location / f"race-{number}"
         won = together(8, partial(create, locate(file, patience=60)))
         assert won.count(True) == 1
         assert int(file.read_bytes()) == won.index(True)
+
+    together(3, race)  # SeaweedFS makes each loser of a lock sleep for seconds
     assert len(location.names()) == 3
 
 
