@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import signal
 from contextlib import ExitStack, suppress
 
 import httpx
@@ -94,7 +95,11 @@ def share_a_pool(folder, model, env_url, pool_url, port):
         both_advance()
         replicas[1].process.kill()
         both_advance()
+        for child in trainers:  # or they would take the cores from vLLM's start
+            child.process.send_signal(signal.SIGSTOP)
         replica(HOSTS[1]).wait_until_healthy(f"http://{HOSTS[1]}:{port}/health", 600)
+        for child in trainers:
+            child.process.send_signal(signal.SIGCONT)
         for run in runs:
             wait_for(lambda: run.read_job().id in adapters_on(HOSTS[1]))  # noqa: B023
         both_advance()

@@ -21,31 +21,24 @@ OUTAGE_SECONDS = float(os.environ.get("TEST_OUTAGE_SECONDS", 15))
 """Longer than the API and the worker wait for the store."""
 
 
-@pytest.mark.parametrize(
-    "engine",
-    [
-        pytest.param("transformers", marks=pytest.mark.slow),
-        pytest.param("vllm", marks=pytest.mark.vllm),
-    ],
-)
-def test_a_job_resumes_after_its_machine_is_lost(tiny_model, bucket, tmp_path, engine):
-    variables = {"SCRIMMAGE_SAMPLER_ENGINE": engine}
-    if engine == "vllm":
-        require_tool(str(ROOT / ".venv-vllm/bin/vllm"))
-        variables |= CPU_SETTINGS
+@pytest.mark.vllm
+def test_a_job_resumes_after_its_machine_is_lost(tiny_model, bucket, tmp_path):
+    """The first machine samples with our engine, and the second with vLLM."""
+    require_tool(str(ROOT / ".venv-vllm/bin/vllm"))
     spec = tiny_job(tiny_model, training={"steps": 12}, evaluation={"episodes": 4, "every": 6})
-    with local_service(tiny_model, bucket, variables=variables) as first:
+    with local_service(tiny_model, bucket) as first:
         job = first.client.submit(spec)
         run = first.run(job.id)
         wait_for(lambda: any(event.step for event in events_of(run, "checkpoint")))
         while processes := first.processes():
             for process in processes:
-                with suppress(ProcessLookupError):  # by group, as vLLM's engine drops our mark
+                with suppress(ProcessLookupError):
                     os.killpg(os.getpgid(process.pid), signal.SIGKILL)
         first.child.process.wait()
     work_folder(bucket).remove()
     assert run.read_result() is None
 
+    variables = {"SCRIMMAGE_SAMPLER_ENGINE": "vllm"} | CPU_SETTINGS
     with local_service(tiny_model, bucket, variables=variables) as second:
         client = second.client
         job = client.wait(job.id, timeout=400)
