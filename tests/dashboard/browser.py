@@ -1,13 +1,24 @@
 """Headless Chromium, on pages that may raise no error and reach no other host."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import require_tool, wait_for
 
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+UNWANTED_FEATURES = [
+    # Each new window would start renderers for these, which cost as much as the dashboard does.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess"),
+    # This list replaces Playwright's own, of which these matter here.
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "HttpsUpgrades", "PaintHolding"),
+    *("AimEnabled", "LensOverlay", "MediaRouter", "OptimizationHints", "PreconnectToSearch"),
+    *("DestroyProfileOnBrowserClose", "NetworkTimeServiceQuerying"),
+]
+FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--disable-background-networking"),
+    f"--disable-features={','.join(UNWANTED_FEATURES)}",
+]
 PATIENCE_MILLISECONDS = 40_000
 MARKUP = '<img src=x onerror="document.title=1"><b id="made">bold</b>'
 MINUS, DASH = "\N{MINUS SIGN}", "\N{EN DASH}"
@@ -15,7 +26,7 @@ PHONE = {"width": 360, "height": 740}
 # A test would otherwise spend most of its time waiting for the next poll.
 QUICK_POLLS = """{
   const [wait, polls] = [setTimeout, [2000, 10000]];
-  setTimeout = (run, time, ...rest) => wait(run, polls.includes(time) ? 200 : time, ...rest);
+  setTimeout = (run, time, ...rest) => wait(run, polls.includes(time) ? 400 : time, ...rest);
 }"""
 
 
@@ -31,7 +42,7 @@ def chromium():
 
 
 @contextmanager
-def dashboard(browser, url, key=None, **options):
+def dashboard(browser, url, key=None, quick_polls=True, **options):
     """A blank tab, in a browser that remembers `key`. `page.context.new_page()` opens another."""
     faults = []
 
@@ -42,9 +53,11 @@ def dashboard(browser, url, key=None, **options):
 
     remembered = [{"name": "scrimmage-key", "value": key}] if key else []
     stored = {"origins": [{"origin": url, "localStorage": remembered}]} if key else None
-    with browser.new_context(base_url=url, storage_state=stored, **options) as context:
+    options |= {"base_url": url, "storage_state": stored, "reduced_motion": "reduce"}
+    with browser.new_context(**options) as context:
         context.set_default_timeout(PATIENCE_MILLISECONDS)
-        context.add_init_script(QUICK_POLLS)
+        if quick_polls:
+            context.add_init_script(QUICK_POLLS)
         context.on("console", logged)
         context.on("weberror", lambda raised: faults.append(raised.error.stack))
         context.on("request", lambda sent: sent.url.startswith(url) or faults.append(sent.url))
@@ -87,31 +100,47 @@ def click_during_a_refresh(page, target, change):
     page.unroute("**/v1/jobs?*")
 
 
+def becomes(read, expected):
+    """Waits for what `expect` can't read. One reading could come before the page is redrawn."""
+    readings = []
+
+    def matches():
+        readings.append(read())
+        return readings[-1] == expected
+
+    with suppress(AssertionError):  # the last reading says more than "timed out"
+        wait_for(matches, PATIENCE_MILLISECONDS / 1000)
+    assert readings[-1] == expected, f"{readings[-1]!r} isn't {expected!r}"
+
+
 def cells(rows):
-    """The text of a table's body, once it has a row."""
-    expect(rows.first).to_be_visible()
-    return [
-        [" ".join(text.split()) for text in row.locator("td").all_inner_texts()]
-        for row in rows.all()
-    ]
+    """The text of a table's body, read in one piece so that no redraw comes between two rows."""
+    read = "rows => rows.map(row => [...row.querySelectorAll('td')].map(cell => cell.innerText))"
+    return [[" ".join(text.split()) for text in row] for row in rows.evaluate_all(read)]
+
+
+def has_selected(page, text):
+    becomes(lambda: page.evaluate("`${getSelection()}`.trim()"), text)
 
 
 def shows_markup_as_text(page, *selectors):
     for selector in selectors:
         expect(page.locator(selector, has_text=MARKUP).first).to_be_visible()
-    assert page.locator("#made, body img:not(.brand img)").count() == 0
+    expect(page.locator("#made, body img:not(.brand img)")).to_have_count(0)
 
 
 def fits_a_phone(page):
     """A wide table may scroll inside its card, but the page may not."""
     size = page.viewport_size
     page.set_viewport_size(PHONE)
-    page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
+    widths = "[innerWidth, Math.max(innerWidth, document.documentElement.scrollWidth)]"
+    becomes(lambda: page.evaluate(widths), [PHONE["width"]] * 2)
     page.set_viewport_size(size)
 
 
 def is_accessible(page):
     """axe finds no serious or critical fault, in either theme."""
+    expect(page.locator(".loading")).to_have_count(0)
     if not page.evaluate("'axe' in window"):
         page.evaluate(Axe().axe_script)
     faults = []

@@ -8,9 +8,8 @@ from playwright.sync_api import expect
 from scrimmage.schema.events import Evaluated
 from tests.api.harness import step
 from tests.api.long_job import evaluation
-from tests.dashboard.browser import MINUS, cells, click_during_a_refresh, follow
+from tests.dashboard.browser import MINUS, becomes, cells, click_during_a_refresh, follow
 from tests.dashboard.trainer import finish
-from tests.support import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -43,9 +42,9 @@ def test_what_rl_added_comes_first(page, service):
     page.get_by_role("checkbox", name="idle").check()
     expect(page.locator(".results tbody tr")).to_have_count(2)
     expect(page.locator(".results th").nth(1)).to_have_text("RL added (eval)")
-    rows = cells(page.locator(".results tbody tr"))
-    assert [row[1:3] for row in rows] == [["+5 pts", "40%"], ["0 pts", "40%"]]
-    assert "RL didn't help" in rows[1][0]
+    rows = page.locator(".results tbody tr")
+    becomes(lambda: [row[1:3] for row in cells(rows)], [["+5 pts", "40%"], ["0 pts", "40%"]])
+    expect(rows.last.locator("td").first).to_contain_text("RL didn't help")
 
     page.goto("/#/sweep?label=sweep=rl")
     expect(page.locator("h1")).to_have_text("sweep=rl")
@@ -67,10 +66,12 @@ def test_a_sweep_is_ranked_on_the_eval_split_and_only_the_best_shows_its_test(pa
     expect(page.locator("a.name")).to_have_count(4)
     expect(page.locator("td.wins b")).to_have_text(["80%", "60%", "30%", "20%"])
     follow(page, "Compare as a sweep")
-    first, second = cells(page.locator(".sweep tbody tr"))
-    assert first[:4] == ["1", "0.2", "+60 pts", "70% ± 14.1%"]
-    assert second[:4] == ["2", "0.1", "+15 pts", "25% ± 7.1%"]
-    assert second[6].startswith(f"{MINUS}45 pts (")
+    rows = page.locator(".sweep tbody tr")
+    becomes(
+        lambda: [row[:4] for row in cells(rows)],
+        [["1", "0.2", "+60 pts", "70% ± 14.1%"], ["2", "0.1", "+15 pts", "25% ± 7.1%"]],
+    )
+    expect(rows.last.locator("td").nth(6)).to_have_text(re.compile(rf"^{MINUS}45 pts\s*\("))
     best = page.locator(".best .value")
     expect(best).to_have_text(
         [re.compile(r"^\+36 pts"), f"wins 80 {jobs[80]}", "70% ± 14.1%", "44% ± 4.2%"]
@@ -123,6 +124,6 @@ def test_a_chart_with_one_point_draws_it(page, service, measure):
     page.goto(f"/#/compare?jobs={job_id}&measure={measure}")
     canvas = page.locator(".chart canvas")
     expect(canvas).to_be_visible()
-    ink = wait_for(lambda: canvas.evaluate(INK))
     # Step 0 is at the left end of the axis, and step 1 at the right.
-    assert all(x < 0.1 if measure == "checks" else x > 0.9 for x in ink)
+    tenth = 0 if measure == "checks" else 9
+    becomes(lambda: {int(x * 10) for x in canvas.evaluate(INK)}, {tenth})

@@ -7,7 +7,7 @@ from scrimmage.schema.events import Warned
 from scrimmage.schema.results import PlayerResult, TurnText
 from tests.api.harness import KEYS, RESULT, step
 from tests.api.long_job import evaluation
-from tests.dashboard.browser import PHONE, dashboard, is_accessible
+from tests.dashboard.browser import PHONE, dashboard, fits_a_phone, is_accessible
 from tests.dashboard.trainer import end, finish, keep
 
 pytestmark = pytest.mark.slow
@@ -71,17 +71,16 @@ def seeded(make_service):
 @pytest.fixture(scope="module")
 def phone(browser, seeded):
     """One tab for all the pages, which loads the dashboard and axe once."""
-    with dashboard(browser, seeded[0], KEYS["admin"], viewport=PHONE) as opened:
+    with dashboard(browser, seeded[0], KEYS["admin"], quick_polls=False, viewport=PHONE) as opened:
         yield opened
 
 
 @pytest.mark.parametrize("address", PAGES)
 def test_it_fits_a_phone_and_has_no_serious_fault(phone, seeded, address):
-    phone.set_viewport_size(PHONE)
     phone.goto("/#/elsewhere")
     expect(phone.get_by_text("No such page")).to_be_visible()
     phone.goto("/#" + address.format(**seeded[1]))
     expect(phone.get_by_role("main").locator(PAGES[address]).first).to_be_visible()
     expect(phone.locator(".loading")).to_have_count(0)
-    assert phone.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    fits_a_phone(phone)
     is_accessible(phone)

@@ -9,6 +9,7 @@ from scrimmage.schema.api import Status
 from tests.api.harness import step
 from tests.dashboard.browser import (
     MARKUP,
+    becomes,
     button,
     click_during_a_refresh,
     follow,
@@ -28,8 +29,8 @@ def test_every_status_has_a_tab_and_a_starting_job_is_in_one(page, service):
     follow(page, "Starting")
     expect(page.locator(".tabs [aria-current]")).to_have_text("Starting")
     expect(page.locator("a.name")).to_have_text([job_id])
-    tabs = page.locator(".tabs a").all_inner_texts()
-    assert {tab.lower() for tab in tabs} == {"all", *get_args(Status)}
+    tabs = page.locator(".tabs a")
+    becomes(lambda: {tab.lower() for tab in tabs.all_inner_texts()}, {"all", *get_args(Status)})
 
     service.ask(job_id, "cancel")
     service.round()

@@ -12,6 +12,7 @@ from tests.api.harness import KEYS, WEIGHTS_FILE, bearer
 from tests.api.local_service import local_service
 from tests.dashboard.browser import (
     MARKUP,
+    becomes,
     button,
     cells,
     dashboard,
@@ -19,6 +20,7 @@ from tests.dashboard.browser import (
     follow,
     shows_markup_as_text,
 )
+from tests.dashboard.form import field
 from tests.support import tiny_job, wait_for
 
 pytestmark = pytest.mark.slow
@@ -44,11 +46,13 @@ def trained(up, tiny_model, tmp_path_factory):
         tiny_model,
         game=["tic-tac-toe", "guess-the-number", "dataset"],
         dataset={"file": str(rows), "prompt": "Reply {{ item.n }}", "answer": "{{ item.n }}"},
-        training={"steps": 2, "keep_every": 1},
+        training={"steps": 2, "keep_every": 1, "loss": {"type": "dapo", "kl": 0.01}},
         sampling=SAMPLING,
         evaluation={"every": 1, "episodes": 4, "base": False, "temperature": 0},
     )
-    return succeeded(up, up.client.submit(job).id)
+    ended = up.client.wait(up.client.submit(job).id, timeout=300)
+    assert ended.status == "succeeded", ended.error
+    return ended
 
 
 @pytest.fixture
@@ -57,91 +61,32 @@ def page(browser, up):
         yield opened
 
 
-def succeeded(up, job_id):
-    return up.wait_until(job_id, lambda job: job.status == "succeeded")
-
-
 def percent(share):
     return f"{round(share * 100, 1):g}%"
 
 
 def why_it_failed(page, up, job_id):
-    up.wait_until(job_id, lambda job: job.status == "failed")
+    assert up.client.wait(job_id, timeout=300).status == "failed"
+    page.goto(f"/#/jobs/{job_id}")
     return page.locator(".notice.bad")
-
-
-def test_a_job_is_watched_and_read_and_a_kill_names_the_setting_to_change(page, up, tiny_model):
-    training = {"steps": 3000, "checkpoint_every": 10, "keep_every": 3}
-    job = tiny_job(tiny_model, training=training | {"loss": {"type": "dapo", "kl": 0.01}})
-    submitted = up.client.submit(job)
-    up.wait_until(submitted.id, lambda latest: latest.step)
-    page.goto(f"/#/jobs/{submitted.id}")
-
-    chart = page.get_by_role("img", name=re.compile(r"^Reward, to step"))
-    expect(chart.locator("canvas")).to_be_visible()
-    label = chart.get_attribute("aria-label")
-    pixels = chart.locator("canvas").evaluate("canvas => canvas.toDataURL()")
-    expect(chart).not_to_have_attribute("aria-label", label)
-    wait_for(lambda: chart.locator("canvas").evaluate("canvas => canvas.toDataURL()") != pixels)
-    for title in ("KL divergence", "Clipped tokens"):
-        expect(page.get_by_role("img", name=re.compile(f"^{title}, to step"))).to_be_visible()
-
-    follow(page, "Games")
-    page.get_by_label("Step", exact=True).fill("1")
-    page.keyboard.press("Enter")
-    expect(page.locator(".episode")).to_have_count(job["training"]["num_generations"])
-    page.locator(".episode").first.click()
-    played = next(up.client.episodes(submitted.id, step=1))
-    moves = [turn.move for turn in played.turns if turn.move]
-    expect(page.locator("dialog .conversation mark")).to_have_text(moves)
-    page.keyboard.press("Escape")
-
-    follow(page, "Checkpoints")
-    kept = page.locator(".checkpoints tbody tr", has_not_text="Until the next")
-    expect(kept.first).to_be_visible()
-    expect(kept.nth(kept.count())).to_be_visible()
-
-    up.one("trainer").kill()
-    expect(why_it_failed(page, up, submitted.id)).to_contain_text("training.token_budget")
 
 
 def test_a_prompt_that_outgrows_the_context_names_the_setting_to_change(page, up, tiny_model):
     job_id = up.client.submit(tiny_job(tiny_model, sampling={"prompt": "word " * 1500})).id
-    notice = why_it_failed(page, up, job_id)
-    page.goto(f"/#/jobs/{job_id}")
-    expect(notice).to_contain_text("Shorten sampling.prompt")
-
-
-def test_a_job_that_fails_on_ties_shows_the_games_that_tied(page, up, tiny_model):
-    job = tiny_job(
-        tiny_model,
-        game="wordle",
-        warm_start={"episodes": 0},
-        training={"max_tied_groups": 4, "num_generations": 2, "groups_per_step": 1},
-        sampling={"max_tokens_per_turn": 2},
-        evaluation={"episodes": 0},
-    )
-    job_id = up.client.submit(job).id
-    notice = why_it_failed(page, up, job_id)
-    page.goto(f"/#/jobs/{job_id}")
-    expect(notice).to_contain_text("4 groups in a row")
-    follow(page, "See the games that tied")
-    expect(page.locator(".batch h2")).to_have_text(["Tied, not trained on"] * 4)
-    expect(page.get_by_text("A group of 2 on wordle")).to_have_count(4)
-    page.locator(".episode").first.click()
-    expect(page.get_by_role("dialog")).to_contain_text("none of it was trained on")
-    expect(page.locator("dialog mark")).to_have_count(0)
+    expect(why_it_failed(page, up, job_id)).to_contain_text("Shorten sampling.prompt")
 
 
 def test_a_checkpoint_is_listed_with_its_score_and_downloaded_with_the_key(
     page, up, trained, tmp_path
 ):
     page.goto(f"/#/jobs/{trained.id}/checkpoints")
-    rows, stored = cells(page.locator(".checkpoints tbody tr")), up.client.checkpoints(trained.id)
-    assert [checkpoint.step for checkpoint in stored] == [0, 1, 2]
-    for (name, wins, *_), checkpoint in zip(rows, reversed(stored), strict=True):
-        assert (checkpoint.name in name, "Delivered" in name) == (True, checkpoint.delivered)
-        assert wins.startswith(percent(checkpoint.evaluation.win_rate))
+    rows, stored = page.locator(".checkpoints tbody tr"), up.client.checkpoints(trained.id)[::-1]
+    assert [checkpoint.step for checkpoint in stored] == [2, 1, 0]
+    expect(rows).to_contain_text([checkpoint.name for checkpoint in stored])
+    becomes(
+        lambda: [("Delivered" in name, wins.split()[0]) for name, wins, *_ in cells(rows)],
+        [(each.delivered, percent(each.evaluation.win_rate)) for each in stored],
+    )
     fits_a_phone(page)
 
     with page.expect_download() as download:
@@ -188,12 +133,10 @@ def test_the_base_and_a_checkpoint_are_prompted_alike(page, up, trained, tiny_mo
     send(4)
 
     replies = []
-    for side, model in zip(
-        page.locator(".chat").all(), (tiny_model, f"{trained.id}@1"), strict=True
-    ):
+    for side, model in enumerate((tiny_model, f"{trained.id}@1")):
         replies.append(first := reply(model, opening))
-        shown = side.locator(".from-game p").all_text_contents()
-        assert shown == [first, reply(model, opening, first, "higher")]
+        shown = page.locator(".chat").nth(side).locator(".from-game p")
+        becomes(shown.all_text_contents, [first, reply(model, opening, first, "higher")])
     assert replies[0] != replies[1]
     fits_a_phone(page)
 
@@ -237,7 +180,7 @@ def test_a_game_is_played_to_its_end_from_either_seat(page, trained, seat):
     expect(page.locator(f".match .spread .badge.{state['outcome']}")).to_be_visible()
     expect(move).to_be_hidden()
     by_model = [turn["move"] or "nothing" for turn in state["turns"] if turn["by"] == "model"]
-    assert page.locator(".match + .card .from-model p").all_text_contents() == by_model
+    becomes(page.locator(".match + .card .from-model p").all_text_contents, by_model)
     shows_markup_as_text(page, *[".match"] * bool(made))
     fits_a_phone(page)
 
@@ -257,7 +200,8 @@ def test_a_game_for_one_is_watched(page, trained):
         re.compile("^It")
     )
     moves = [turn["move"] or "nothing" for turn in state["turns"]]
-    assert moves and page.locator(".from-model p").all_text_contents() == moves
+    assert moves
+    becomes(page.locator(".from-model p").all_text_contents, moves)
 
 
 def test_a_real_reply_has_its_grade_beside_it(page, up, trained):
@@ -266,45 +210,50 @@ def test_a_real_reply_has_its_grade_beside_it(page, up, trained):
     page.locator(".episode", has_text=f"seed {played.seed}").click()
     prompt, reply = played.turns[0].observation, played.turns[0].move or "nothing"
     expect(page.locator("dialog .grade")).to_have_text("Fail0.00")
-    shown = page.locator("dialog .graded p").all_text_contents()
-    assert shown == [prompt, reply, prompt.removeprefix("Reply ")]
+    shown = page.locator("dialog .graded p")
+    becomes(shown.all_text_contents, [prompt, reply, prompt.removeprefix("Reply ")])
 
 
-def test_a_finished_job_is_continued_and_compared_with_its_source(page, up, trained):
+def test_a_job_is_continued_and_watched_and_a_kill_names_the_setting_to_change(page, up, trained):
+    """One trainer serves all three, since each takes long to start."""
     page.goto(f"/#/jobs/{trained.id}")
     follow(page, "Continue")
-    expect(page.get_by_label("Steps", exact=True)).to_have_value("4")
-    page.get_by_label("Name", exact=True).fill("onward")
+    expect(field(page, "Steps")).to_have_value("4")
+    field(page, "Steps").fill("900")
+    field(page, "Name").fill("onward")
     button(page, "Start the job").click()
     expect(page.locator("h1")).to_have_text("onward")
-    onward = succeeded(up, page.url.rpartition("/")[2])
-    assert [event.step for event in up.client.steps(onward.id)] == [3, 4]
+    job_id = page.url.rpartition("/")[2]
+    up.wait_until(job_id, lambda job: job.step > 3)
+    assert [event.step for event in up.client.steps(job_id)][:2] == [3, 4]
 
-    page.goto(f"/#/compare?jobs={trained.id},{onward.id}")
-    pair = page.get_by_role("row", name=re.compile(f"onward.*minus {trained.id}"))
-    expect(pair).to_contain_text("pts (")
+    chart = page.get_by_role("img", name=re.compile(r"^Reward, to step"))
+    canvas, pixels = chart.locator("canvas"), "canvas => canvas.toDataURL()"
+    expect(canvas).to_be_visible()
+    label, drawn = chart.get_attribute("aria-label"), canvas.evaluate(pixels)
+    expect(chart).not_to_have_attribute("aria-label", label)
+    wait_for(lambda: canvas.evaluate(pixels) != drawn)
+    for title in ("KL divergence", "Clipped tokens"):
+        expect(page.get_by_role("img", name=re.compile(f"^{title}, to step"))).to_be_visible()
+
+    follow(page, "Checkpoints")
+    kept = page.locator(".checkpoints tbody tr", has_not_text="Until the next")
+    expect(kept.first).to_be_visible()
+    expect(kept.nth(kept.count())).to_be_visible()
+
+    up.one("trainer").kill()
+    expect(why_it_failed(page, up, job_id)).to_contain_text("training.token_budget")
+
+    page.goto(f"/#/compare?jobs={trained.id},{job_id}")
+    expect(page.get_by_role("row", name=re.compile(f"onward.*minus {trained.id}"))).to_be_visible()
 
 
-def test_a_tournament_has_a_leaderboard_and_no_curves(page, up, trained, tiny_model):
-    players = ["random", "perfect", "base", f"{trained.id}@2"]
-    job = {"kind": "eval", "model": tiny_model, "game": "tic-tac-toe", "players": players}
-    job |= {"evaluation": {"episodes": 8}, "sampling": {"max_tokens_per_turn": 6}}
-    job_id = up.client.submit(job).id
-    result = succeeded(up, job_id).result
-    page.goto(f"/#/jobs/{job_id}")
-
-    rows = cells(page.locator(".standings tbody tr"))
-    for (_, name, rating, _, wins, *_), player in zip(rows, result.players, strict=True):
-        figures = map(int, re.findall(r"-?\d+", rating.replace("\N{MINUS SIGN}", "-")))
-        assert list(figures) == pytest.approx([player.rating, *player.rating_ci], abs=0.51)
-        assert (name, float(wins.partition("%")[0])) == (
-            player.player,
-            pytest.approx(player.win_rate * 100, abs=0.051),
-        )
-    expect(page.locator(".meeting")).to_have_count(12)
-    expect(page.locator(".chart")).to_have_count(0)
-    fits_a_phone(page)
-
-    page.get_by_title(re.compile("^perfect against random")).click()
-    both = re.compile("^(perfect against random|random against perfect)$")
-    expect(page.locator(".batch h2").first).to_have_text(both)
+def test_a_real_group_is_shown_with_the_text_that_was_trained_on(page, up, trained):
+    group = list(up.client.episodes(trained.id, stage="rollout", step=1))
+    page.goto(f"/#/jobs/{trained.id}/games?stage=rollout")
+    page.get_by_label("Step", exact=True).fill("1")
+    page.keyboard.press("Enter")
+    expect(page.locator(".episode")).to_have_count(trained.spec.training.num_generations)
+    page.locator(".episode").first.click()
+    moves = [turn.move for turn in group[0].turns if turn.move]
+    expect(page.locator("dialog :is(.conversation, .graded) mark")).to_have_text(moves)

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.api.harness import KEYS
-from tests.dashboard.browser import button, dashboard, fits_a_phone, is_accessible, sign_in
+from tests.dashboard.browser import becomes, button, dashboard, fits_a_phone, is_accessible, sign_in
 
 pytestmark = pytest.mark.slow
 
@@ -23,6 +23,11 @@ def another_tab(page, address):
 
 def is_signed_in(tab, owner):
     expect(tab.locator(".owner")).to_have_text(f"Signed in as {owner}")
+
+
+def has_forgotten(tab, owner):
+    stored = "JSON.stringify([localStorage, sessionStorage])"
+    becomes(lambda: KEYS[owner] in tab.evaluate(stored), False)
 
 
 def test_a_key_sees_its_own_jobs_and_stays_out_of_addresses_and_off_the_disk(page, service):
@@ -62,15 +67,14 @@ def test_every_tab_follows_a_change_of_key_and_says_whose_it_is(page, service, r
     button(page, "Sign out").click()
     for tab in (page, job, form):
         expect(tab.locator("h1")).to_have_text("Sign in")
-        assert KEYS["ada"] not in tab.evaluate("JSON.stringify([localStorage, sessionStorage])")
+        has_forgotten(tab, "ada")
     expect(job.get_by_role("dialog")).to_have_count(0)
 
     sign_in_as("bo")
     for tab in (page, job, form):
         is_signed_in(tab, "bo")
     expect(job.get_by_text("No such job")).to_be_visible()
-    expect(name).to_be_visible()
-    assert name.input_value() != "her secret plan"
+    expect(name).to_have_value("")
     button(form, "Start the job").click()
     form.wait_for_url("**/jobs/job-*")
     made = service.job(form.url.rpartition("/")[2])
