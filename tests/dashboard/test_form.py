@@ -1,6 +1,7 @@
 """The New job form: what can be written in it, and that it reaches the service as shown."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -9,6 +10,7 @@ from scrimmage.process.children import free_port
 from scrimmage.schema.env import GameInfo, GameList
 from tests.dashboard.browser import (
     MARKUP,
+    becomes,
     button,
     cells,
     fits_a_phone,
@@ -218,6 +220,7 @@ def test_a_dataset_is_uploaded_previewed_graded_and_continued(page, service):
     file, prompt, answer = (
         field(page, label) for label in ("Data file", "Prompt template", "Answer template")
     )
+    says(file, r"Up to 1 GiB\.")
     field(page, "Steps").fill("-5")
     button(page, "Start the job").click()
     says(file, "^Upload a file")
@@ -238,7 +241,7 @@ def test_a_dataset_is_uploaded_previewed_graded_and_continued(page, service):
     answer.focus()
     button(page, "intent").click()
     expect(page.locator(".first-rows td.answer").first).to_have_text("{{ 7 }}")
-    assert cells(page.locator(".first-rows tbody tr"))[1] == ["Name it: song 0", "play"]
+    becomes(lambda: cells(page.locator(".first-rows tbody tr"))[1:2], [["Name it: song 0", "play"]])
     shows_markup_as_text(page, ".first-rows .prompt")
 
     field(page, "Grade by").select_option("json")
@@ -306,6 +309,7 @@ def test_a_clone_keeps_its_players_stages_and_new_settings(page, service):
     expect(field(page, "Number of players")).to_have_value("7")
     unfold(page, "Curriculum")
     stages = field(page, "Stages as JSON")
+    expect(stages).to_have_value(re.compile(":6"))
     written = stages.input_value()
     for text, problem in [
         ("{}", "a JSON list"),
@@ -324,7 +328,7 @@ class TestWhereCodeIsAllowed:
     def service(self, make_service):
         nowhere = f"http://127.0.0.1:{free_port()}"
         listed = {"id": "lab/echo", "url": nowhere, "job_options": ["size", "rules"]}
-        return make_service(allow_code=True, max_code_bytes=1024, openenv_servers=[listed])
+        return make_service(allow_code=True, max_code_bytes=1500, openenv_servers=[listed])
 
     def test_a_game_is_uploaded(self, page, service):
         page.goto("/#/new")
@@ -337,8 +341,9 @@ class TestWhereCodeIsAllowed:
         says(field(page, "Options as JSON"), "colour: The operator.*seed: Each episode")
 
         field(page, "Task").select_option("Your own game")
+        says(field(page, "Game file"), r"Up to 1,500 bytes\.")
         upload(page, "game file", "large.py", "#" * 2000)
-        says(field(page, "Game file"), "^large.py is 2 kB")
+        says(field(page, "Game file"), "^large.py is 2 kB, over the limit of 1,500 bytes")
         upload(page, "game file", "shop.py", "# No trainer runs it here.")
         chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
         upload(page, "warm-start file", "chats.jsonl", json.dumps({"messages": chat}))

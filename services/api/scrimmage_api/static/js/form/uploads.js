@@ -2,7 +2,7 @@
 
 import { Refusal, ask, request } from "../lib/api.js";
 import { useLifetime } from "../lib/data.js";
-import { ago, bytes } from "../lib/format.js";
+import { ago, byteLimit, bytes } from "../lib/format.js";
 import { asText, setAt, valueAt } from "../lib/paths.js";
 import { html, useMemo, useRef, useState } from "../lib/view.js";
 import { dialog } from "../parts/dialog.js";
@@ -37,7 +37,7 @@ export function UploadField({ about, problem }) {
     try {
       // A browser reports a refusal in mid-upload as a lost connection.
       if (file.size > limit)
-        throw new Error(`${file.name} is ${bytes(file.size)}, and the limit is ${bytes(limit)}.`);
+        throw new Error(`${file.name} is ${bytes(file.size)}, over the limit of ${byteLimit(limit)}.`);
       const options = { params: { name: file.name }, body: file, signal: uploads.signal };
       const upload = await ask("v1/files", { method: "POST", ...options });
       uploads.setFiles((files) => [upload, ...files.filter((each) => each.id !== upload.id)]);
@@ -91,7 +91,7 @@ export function UploadField({ about, problem }) {
     .map((each) => [each.id, `${each.name} · ${bytes(each.size)} · ${ago(each.created_at)}`]);
   // It stays chosen, so that the service says whether it still has the file.
   if (id && !current) choices.unshift([id, `${asText(id)} (not among your uploads)`]);
-  const description = `${about.description} Up to ${bytes(limit)}.`;
+  const description = `${about.description} Up to ${byteLimit(limit)}.`;
   return html`<${Field}
     about=${{ ...about, description, set, choices: [["", "None"], ...choices] }}
     problem=${failure ?? problem}

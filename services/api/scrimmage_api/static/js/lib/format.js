@@ -13,6 +13,11 @@ export const bytes = (size) => {
   const power = Math.min(3, Math.floor(Math.log10(size || 1) / 3));
   return `${count(Number((size / 1000 ** power).toPrecision(3)))} ${["B", "kB", "MB", "GB"][power]}`;
 };
+/** Exact, as the manual gives limits: "1 GiB", or "900,000 bytes". */
+export function byteLimit(size) {
+  const power = [3, 2, 1].find((each) => size % 1024 ** each === 0) ?? 0;
+  return `${count(size / 1024 ** power)} ${["bytes", "KiB", "MiB", "GiB"][power]}`;
+}
 export const percent = formatter({ style: "percent", maximumFractionDigits: 1 });
 export const wholePercent = formatter({ style: "percent" });
 export const number = formatter({ maximumSignificantDigits: 3, notation: "compact" });
