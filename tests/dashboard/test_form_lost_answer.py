@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.api.harness import KEYS
-from tests.dashboard.browser import button, dashboard, fits_a_phone, is_accessible
+from tests.dashboard.browser import becomes, button, dashboard, fits_a_phone, is_accessible
 from tests.dashboard.form import field, jobs, says, start
 from tests.dashboard.proxy import proxy_to
 
@@ -114,3 +114,40 @@ def test_another_tabs_job_is_not_taken_for_this_ones(page, proxy, service):
     expect(page.locator(".outcome")).to_contain_text("settings of another try")
     start(page, service, "Start a second job")
     assert names(service) == ["other", "first"]
+
+
+def test_a_tab_that_was_already_open_finds_out_before_it_starts_a_job(page, proxy, service):
+    other = page.context.new_page()
+    other.goto("/#/new")
+    field(other, "Name").fill("other")
+    proxy.fault, proxy.hides_jobs = "504", True
+    button(page, "Start the job").click()
+    shows(page, UNSURE)
+    shows(other, UNSURE)
+    expect(other.locator(".outcome")).to_contain_text("in another tab")
+
+    proxy.fault = None
+    with other.expect_response(lambda response: response.status == 409):
+        button(other, "Start the job").click()
+    assert names(service) == ["first"]
+    page.close()
+    proxy.hides_jobs = False
+    shows(other, QUEUED)
+    start(other, service, "Start a second job")
+    assert names(service) == ["first", "other"]
+
+
+def test_a_submission_that_is_answered_leaves_the_other_tabs_free(page, service):
+    other = page.context.new_page()
+    other.goto("/#/new")
+    field(other, "Name").fill("other")
+    held = []
+    page.route("**/v1/jobs", lambda route: held.append(route), times=1)
+    button(page, "Start the job").click()
+    shows(other, UNSURE)
+    becomes(lambda: page.evaluate("1") and len(held), 1)  # routes are handled only during a call
+    held[0].continue_()
+    expect(page.locator("h1")).to_have_text("first")
+    shows(other)
+    start(other, service)
+    assert names(service) == ["first", "other"]

@@ -7,6 +7,7 @@ from tests.dashboard.browser import (
     MARKUP,
     button,
     fits_a_phone,
+    follow,
     is_accessible,
     shows_markup_as_text,
 )
@@ -34,7 +35,7 @@ def test_all_problems_stand_beside_their_fields_until_each_is_corrected(page, se
     is_accessible(page)
 
     steps.fill("many")
-    says(steps, "valid integer")
+    says(steps, "whole number")
     steps.fill("7")
     guesses.fill("9")
     expect(marked).to_have_count(1)
@@ -43,6 +44,44 @@ def test_all_problems_stand_beside_their_fields_until_each_is_corrected(page, se
     expect(page.locator(".outcome")).to_be_hidden()
     assert jobs(service) == []
     assert start(page, service)["game"]["options"] == {"guesses": 9}
+
+
+def test_problems_are_kept_with_the_draft_until_they_are_corrected(page):
+    page.goto("/#/new")
+    steps, rate = field(page, "Steps"), field(page, "Learning rate")
+    marked = page.locator("[aria-invalid]")
+    steps.fill("-5")
+    rate.fill("-1")
+    button(page, "Start the job").click()
+    expect(marked).to_have_count(2)
+
+    # With no answer to a check, the marks can only have been kept.
+    page.route("**/v1/jobs/check", lambda route: route.abort())
+    page.reload()
+    says(steps, "greater than or equal to 0")
+    expect(page.locator(".outcome")).to_contain_text("The job wasn't queued")
+    expect(steps).not_to_be_focused()
+    steps.fill("5")
+    follow(page, "Jobs")
+    expect(marked).to_have_count(0)
+    page.go_back()
+    expect(marked).to_have_count(1)
+    page.unroute("**/v1/jobs/check")
+    rate.fill("0.1")
+    expect(marked).to_have_count(0)
+    page.reload()
+    expect(rate).to_have_value("0.1")
+    expect(page.locator(".outcome")).to_be_hidden()
+
+
+def test_a_kept_problem_goes_if_the_service_no_longer_has_it(page):
+    page.route("**/v1/jobs", lambda route: route.fulfill(status=429), times=1)
+    page.goto("/#/new")
+    button(page, "Start the job").click()
+    expect(page.locator(".outcome")).to_contain_text("status 429")
+    with page.expect_response("**/v1/jobs/check"):
+        page.reload()
+    expect(page.locator(".outcome")).to_be_hidden()
 
 
 def test_unknown_keys_and_settings_that_do_not_apply_are_corrected_in_the_form(page, service):

@@ -1,5 +1,6 @@
 // The job that is being written. It is kept at every change, and what replaces it can be undone.
 
+import { useLifetime } from "../lib/data.js";
 import { useOwner } from "../lib/key.js";
 import { isMapping, setAt, valueAt } from "../lib/paths.js";
 import { createContext, useContext, useMemo, useStore } from "../lib/view.js";
@@ -29,10 +30,10 @@ export const signature = ({ text, job }) => text ?? JSON.stringify(job);
 export const historyOf = (owner, slot) => kept(owner, `draft ${slot}`);
 
 export function useDraft(slot, fresh) {
-  const owner = useOwner();
-  const [history, isRestored] = useMemo(() => {
+  const [owner, signal] = [useOwner(), useLifetime()];
+  const [history, restored] = useMemo(() => {
     const stored = historyOf(owner, slot);
-    return [stored, stored.get() !== null];
+    return [stored, stored.get()];
   }, []);
   const now = () => history.get() ?? { draft: fresh, past: [], future: [] };
   useStore(history);
@@ -48,6 +49,7 @@ export function useDraft(slot, fresh) {
     const { draft, past, future } = now();
     const worthKeeping = [...future, draft].filter((each) => each.isEdited || !each.preset);
     history.set({
+      ...now(),
       draft: next,
       past: [...past, ...worthKeeping].slice(-UNDONE_AT_MOST),
       future: [],
@@ -56,16 +58,27 @@ export function useDraft(slot, fresh) {
   }
 
   function step(from, to) {
-    const { draft, [from]: taken, [to]: given } = now();
-    history.set({ draft: taken.at(-1), [from]: taken.slice(0, -1), [to]: [...given, draft] });
+    const { draft, verdict, [from]: taken, [to]: given } = now();
+    const stacks = { [from]: taken.slice(0, -1), [to]: [...given, draft] };
+    history.set({ draft: taken.at(-1), verdict, ...stacks });
   }
 
-  const { draft, past, future, news } = now();
+  /** An answer that comes after the form was left would overwrite what has been typed since. */
+  function setVerdict(verdict) {
+    if (!signal.aborted && verdict !== now().verdict) history.set({ ...now(), verdict });
+  }
+
+  const { draft, past, future, news, verdict } = now();
   return {
     draft,
     news,
-    isRestored,
+    isRestored: restored !== null,
+    /** What the service last said of the draft. It is old if that was at an earlier visit. */
+    verdict,
+    isVerdictOld: verdict === restored?.verdict,
+    setVerdict,
     latest: () => now().draft,
+    latestVerdict: () => now().verdict,
     change,
     replace,
     undo: past.length > 0 && (() => step("past", "future")),

@@ -25,8 +25,8 @@ export function Refused({ title, labels, unplaced }) {
   return lines.length > 0 && html`<${Notice} tone="bad" title=${title}>${lines.join("\n")}<//>`;
 }
 
-export function Unanswered({ at, reason, search, isUnchanged, open }) {
-  const when = ago(at);
+export function Unanswered({ at, isElsewhere, reason, search, isUnchanged, open }) {
+  const when = ago(at) + (isElsewhere ? ", in another tab" : "");
   if (search?.job) {
     const words = [
       `The answer to your submission (${when}) was lost, but the service has a job for it.`,
@@ -43,7 +43,7 @@ export function Unanswered({ at, reason, search, isUnchanged, open }) {
       ? "The service can't be asked about it just now, and this page keeps trying."
       : "The service has no such job so far, but may yet make it. This page keeps asking.";
   const words = [
-    `Your submission (${when}) got no clear answer.`,
+    `Your submission (${when}) has had no clear answer.`,
     reason,
     finding,
     "You can start the job again, with or without changes: that never makes two.",

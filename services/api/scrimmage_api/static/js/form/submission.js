@@ -1,18 +1,17 @@
 // Send a draft, and keep what the service says of it current.
 //
 // An answer can be lost after the job was queued. So a submission's Idempotency-Key is kept, and
-// every later one uses it too, edited or not, until we know what became of it. The service makes at
-// most one job for a key.
+// every later one uses it too, edited or not and from any tab, until we know what became of it. The
+// service makes at most one job for a key.
 
 import { Refusal, ask, request } from "../lib/api.js";
 import { useData, useLifetime } from "../lib/data.js";
-import { useOwner } from "../lib/key.js";
 import { isUnder } from "../lib/paths.js";
 import { go } from "../lib/router.js";
-import { useEffect, useLayoutEffect, useMemo, useState, useStore } from "../lib/view.js";
+import { useEffect, useLayoutEffect, useState } from "../lib/view.js";
 import { jobLink } from "../parts/job-facts.js";
+import { useAttempts } from "./attempt.js";
 import { signature } from "./draft.js";
-import { kept, shared } from "./kept.js";
 import { unfinished } from "./problems.js";
 import { asShown } from "./resume.js";
 
@@ -34,29 +33,25 @@ export const asYaml = (text, signal) => ({
 
 /** `fieldsOf(draft)` gives the fields that the form shows for it. */
 export function useSubmission(drafts, uploads, fieldsOf) {
-  const [owner, signal] = [useOwner(), useLifetime()];
-  /** `{key, at, sent}`, where `sent` is the signature of the first draft sent with that key. */
-  const attempts = useMemo(() => kept(owner, "attempt"), []);
-  const attempt = useStore(attempts);
-  /** The last key with which any tab sent another draft too, so that its job may be either's. */
-  const reused = shared(owner, "reused");
+  const [attempts, signal] = [useAttempts(), useLifetime()];
+  const attempt = attempts.get();
   /** `{draft, problems}` of the last check, with `isNews` where it answers a click. */
-  const [checked, setVerdict] = useState(null);
+  const { verdict: checked, setVerdict } = drafts;
   const isRewritten = checked?.isOfText && checked.draft.text !== drafts.draft.text;
   const verdict = isRewritten ? null : checked;
   const [lost, setLost] = useState(null);
   const [isSending, setSending] = useState(false);
   const isOpen = Boolean(attempt) && !isSending;
   const { data: search } = useData(
-    (stopped) => (isOpen ? lookFor(attempts, stopped) : null),
+    (stopped) => (isOpen ? lookFor(attempt, attempts, stopped) : null),
     [attempt?.key, isSending],
     { live: (found) => found && !found.job },
   );
   const queued = isOpen && search?.job;
-  const isUnchanged = attempt?.sent === signature(drafts.draft) && reused.get() !== attempt.key;
+  const isUnchanged = attempt?.sent === signature(drafts.draft) && !attempts.isReused(attempt.key);
 
-  function finish(job, keepsDraft) {
-    attempts.set(null);
+  function finish(job, key, keepsDraft) {
+    attempts.settle(key);
     if (!keepsDraft) drafts.discard();
     go(jobLink(job));
   }
@@ -88,19 +83,22 @@ export function useSubmission(drafts, uploads, fieldsOf) {
   async function send(draft) {
     const options = await bodyOf(draft);
     // Once the earlier job has been found and named, another is what the user asks for.
-    const before = queued ? null : attempts.get();
+    if (queued) attempts.settle(attempt.key);
+    const before = attempts.get();
     const key = before?.key ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
-    if (before && before.sent !== signature(draft)) reused.set(key);
-    attempts.set({ key, at: Date.now(), sent: before?.sent ?? signature(draft) });
+    if (before && before.sent !== signature(draft)) attempts.reuse(key);
+    attempts.keep({ key, at: Date.now(), sent: before?.sent ?? signature(draft) });
     try {
       options.headers["Idempotency-Key"] = key;
       const job = await ask("v1/jobs", options);
-      finish(job, signature(drafts.latest()) !== signature(draft));
+      finish(job, key, signature(drafts.latest()) !== signature(draft));
     } catch (error) {
       if (!wasRefused(error)) return setLost(error);
-      attempts.set(before);
-      // That says that the earlier submission was queued, and the search will name its job.
-      if (!(error.status === 409 && before)) throw error;
+      if (before) attempts.keep(before);
+      // Another submission with this key was queued, and the search will name its job.
+      if (error.status === 409 && (before || attempts.isReused(key))) return;
+      if (!before) attempts.settle(key);
+      throw error;
     }
   }
 
@@ -108,7 +106,7 @@ export function useSubmission(drafts, uploads, fieldsOf) {
     if (isSending) return;
     setSending(true);
     setLost(null);
-    setVerdict(null);
+    setVerdict(undefined);
     let draft = drafts.latest();
     try {
       await Promise.all(uploads.sending);
@@ -123,9 +121,9 @@ export function useSubmission(drafts, uploads, fieldsOf) {
   }
 
   useLayoutEffect(() => {
-    if (queued && lost && isUnchanged) finish(queued);
+    if (queued && lost && isUnchanged) finish(queued, attempt.key);
   }, [queued]);
-  useChecks(verdict, setVerdict, drafts.draft, check);
+  useChecks(verdict, drafts, check);
 
   return {
     submit,
@@ -134,36 +132,41 @@ export function useSubmission(drafts, uploads, fieldsOf) {
     /** For a text that couldn't be read, which stands until the text changes. */
     refuse: (draft, error) =>
       setVerdict({ draft, problems: problemsOf(error), isNews: true, isOfText: true }),
-    forget: () => setVerdict(null),
+    forget: () => setVerdict(undefined),
     /** An earlier submission that got no answer, and what has been found out about it. */
     unanswered: isOpen && {
       at: attempt.at,
+      isElsewhere: attempts.isElsewhere,
       reason: lost?.status && lost.message,
       search,
       isUnchanged,
-      open: () => finish(queued, !isUnchanged),
+      open: () => finish(queued, attempt.key, !isUnchanged),
     },
   };
 }
 
 /** Gives `{job}` if it was queued, `{}` if it isn't so far, and `{error}` if we can't ask. */
-async function lookFor(attempts, signal) {
-  const { key, at } = attempts.get();
+async function lookFor({ key, at }, attempts, signal) {
   try {
     const [job] = (await ask("v1/jobs", { params: { idempotency_key: key }, signal })).data;
-    if (!job && Date.now() - at > LONGEST_SUBMISSION_MILLISECONDS) attempts.set(null);
+    if (!job && Date.now() - at > LONGEST_SUBMISSION_MILLISECONDS) attempts.settle(key);
     return { job };
   } catch (error) {
     return { error };
   }
 }
 
-/** While there are problems, each edit is checked: one at a time, as a check may read every row. */
-function useChecks(verdict, setVerdict, draft, check) {
+/**
+ * While there are problems, each edit is checked: one at a time, as a check may read every row.
+ * So is a draft whose problems are from an earlier visit, since the service may have changed.
+ */
+function useChecks(verdict, { draft, isVerdictOld, latestVerdict, setVerdict }, check) {
   const [isChecking, setChecking] = useState(false);
   const current = signature(draft);
   const isDue =
-    verdict?.problems.length > 0 && signature(verdict.tried ?? verdict.draft) !== current;
+    verdict?.problems.length > 0 &&
+    !verdict.isOfText &&
+    (isVerdictOld || signature(verdict.tried ?? verdict.draft) !== current);
   useEffect(() => {
     if (!isDue || isChecking) return undefined;
     const timer = setTimeout(async () => {
@@ -173,7 +176,7 @@ function useChecks(verdict, setVerdict, draft, check) {
         // What the service said before still stands for the fields that weren't changed.
         () => ({ ...verdict, tried: draft, isNews: false }),
       );
-      setVerdict((latest) => (latest === verdict ? next : latest));
+      if (latestVerdict() === verdict) setVerdict(next);
       setChecking(false);
     }, PAUSE_MILLISECONDS);
     return () => clearTimeout(timer);

@@ -80,7 +80,7 @@ function NewJob({ slot, offer, resume, game }) {
   useLayoutEffect(() => {
     const marked = [...form.current.querySelectorAll("[aria-invalid]")];
     for (const input of marked) input.closest("details")?.setAttribute("open", "");
-    if (verdict?.isNews) (marked[0] ?? summary.current).focus();
+    if (verdict?.isNews && !drafts.isVerdictOld) (marked[0] ?? summary.current).focus();
   }, [verdict]);
 
   function replace(next, news) {
@@ -125,7 +125,8 @@ function NewJob({ slot, offer, resume, game }) {
     ? "This text can't be read as a job"
     : `${unanswered ? "This version" : "The job"} wasn't queued`;
   const preset = draft.isEdited ? null : draft.preset;
-  const discard = () => draft.isEdited && replace(fresh, "You discarded your draft.");
+  const discard = () =>
+    draft.isEdited ? replace(fresh, "You discarded your draft.") : submission.forget();
   const labels = fields.filter((about) => byField.has(idOf(about))).map(labelOf);
   // The form has no submit button, so Enter in a field starts nothing.
   return html`<form class="stack narrow" ref=${form} onSubmit=${(event) => event.preventDefault()}>
