@@ -8,6 +8,7 @@ from scrimmage.schema.results import TurnText
 from tests.api.harness import step
 from tests.dashboard.browser import (
     MARKUP,
+    becomes,
     button,
     fits_a_phone,
     follow,
@@ -91,7 +92,7 @@ def test_groups_of_six_stay_whole_and_in_place_as_the_job_goes_on(page, service)
     place = card.bounding_box()["y"]
     train(service, job_id, range(15, 22))
     expect(headings).to_have_text(titles(21, 3))
-    assert card.bounding_box()["y"] == pytest.approx(place, abs=2)
+    becomes(lambda: card.bounding_box()["y"], pytest.approx(place, abs=2))
     expect(card).to_be_focused()
     button(page, "Look further back").click()
     expect(whole).to_have_count(21)
@@ -101,6 +102,22 @@ def test_groups_of_six_stay_whole_and_in_place_as_the_job_goes_on(page, service)
     service.succeed(job_id)
     button(page, "Show the newest games").click()
     expect(headings).to_have_text(titles(27, 27))
+
+
+def test_a_job_that_fails_on_ties_shows_the_games_that_tied(page, service):
+    """tests/trainer/test_failures.py shows that a trainer keeps these."""
+    job_id = service.start(game="wordle", training={"num_generations": 2})
+    for seed in (2, 2, 3, 3, 4, 4, 5, 5):
+        keep(service, job_id, "rollout", 1, TURN, game="wordle", seed=seed, tied=True, advantage=0)
+    end(service, job_id, status="failed", error="6 groups in a row tied.")
+    page.goto(f"/#/jobs/{job_id}")
+    expect(page.locator(".notice.bad")).to_contain_text("6 groups in a row")
+    follow(page, "See the games that tied")
+    expect(page.locator(".batch h2")).to_have_text(["Tied, not trained on"] * 4)
+    expect(page.get_by_text("A group of 2 on wordle")).to_have_count(4)
+    page.locator(".episode").first.click()
+    expect(page.get_by_role("dialog")).to_contain_text("none of it was trained on")
+    expect(page.locator("dialog mark")).to_have_count(0)
 
 
 def test_before_and_after_follows_a_job_to_its_end(page, service):
@@ -119,7 +136,7 @@ def test_before_and_after_follows_a_job_to_its_end(page, service):
     keep(service, job_id, "warm_start", 0, TURN, split="test", outcome="loss")
     keep(service, job_id, "final", 0, TURN, split="test", outcome="draw")
     service.succeed(job_id)
-    expect(columns).to_have_text(["Base model", "Warm start", "Final (no RL)"])
+    expect(columns).to_have_text(["Base model", "Warm start", "Final (no RL added)"])
     expect(page.get_by_label("Seed")).to_have_text("0 (Draw)")
 
 
@@ -201,9 +218,13 @@ def test_a_grade_stands_beside_its_reply(page, service):
     page.goto(f"/#/jobs/{job_id}/games")
     reply, grade = page.locator(".episode .reply p"), page.locator(".episode .grade")
     expect(grade).to_have_text(f"Fail0.25name 0.50{MARKUP} 0.00")
-    assert "Play" not in page.locator(".tabs a").all_inner_texts()
-    left, right = reply.bounding_box(), grade.bounding_box()
-    assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"]
+    expect(page.locator(".tabs").get_by_text("Play", exact=True)).to_have_count(0)
+
+    def stand_side_by_side():
+        left, right = reply.bounding_box(), grade.bounding_box()
+        return left["y"] == right["y"] and left["x"] + left["width"] <= right["x"]
+
+    becomes(stand_side_by_side, True)
     fits_a_phone(page)
     reply.click()
     shown = ["Be brief.", MARKUP, "Who?", MARKUP, "Ada Lovelace"]

@@ -13,14 +13,16 @@ from tests.dashboard.browser import (
     DASH,
     MARKUP,
     MINUS,
+    becomes,
     button,
     cells,
     fits_a_phone,
     follow,
+    has_selected,
     is_accessible,
     shows_markup_as_text,
 )
-from tests.dashboard.trainer import end, finish
+from tests.dashboard.trainer import end, finish, keep
 
 pytestmark = pytest.mark.slow
 
@@ -33,6 +35,10 @@ def succeed_with(service, job_id, **fields):
 
 def figure(page, label):
     return page.locator(".figure", has=page.get_by_text(label, exact=True))
+
+
+def result_rows(page):
+    return cells(page.locator(".result tbody tr"))
 
 
 def test_the_headline_takes_both_figures_from_the_same_games(page, service):
@@ -52,11 +58,12 @@ def test_the_headline_takes_both_figures_from_the_same_games(page, service):
     expect(page.locator(".title .badge")).to_have_text("Succeeded")
     expect(wins).to_have_text(re.compile("^Win rate25%.* · final test$"))
     expect(reward).to_have_text("Reward0.250% invalid moves · final test")
-    assert [row[:2] for row in cells(page.locator(".result tbody tr"))[2:]] == [
+    ending = [
         ["Final (step 2)", "25%"],
         ["Gain over warm start What RL added", f"{MINUS}13 pts"],
         ["Gain over base model Warm start and RL together", "+25 pts"],
     ]
+    becomes(lambda: [row[:2] for row in result_rows(page)[2:]], ending)
     expect(page.get_by_text("RL didn't help")).to_have_count(0)
 
 
@@ -65,9 +72,27 @@ def test_a_best_check_at_step_0_is_said_in_plain_words(page, service):
     finish(service, job_id, {"base": 0, "warm_start": 38, "final": 38}, {0: 40, 2: 30})
     page.goto(f"/#/jobs/{job_id}")
     notice = page.locator(".notice", has_text="RL didn't help")
-    expect(notice).to_contain_text("this model has none of this job's RL in it")
-    assert cells(page.locator(".result tbody tr"))[2][0] == "Final (no RL)"
+    expect(notice).to_contain_text("This model has none of this job's RL in it")
+    becomes(lambda: [row[0] for row in result_rows(page)[2:3]], ["Final (no RL added)"])
     expect(page.get_by_role("main")).not_to_contain_text("step 0")
+
+
+def test_a_job_that_took_over_weights_is_credited_only_with_its_own_steps(page, service):
+    inherited, own = "From earlier training, not this job", "What RL added"
+    for start_step, checks, title, gain in [
+        (2, {0: 40, 2: 50, 4: 45}, "RL didn't help", inherited),
+        (4, {0: 40, 2: 50, 4: 45, 6: 45}, "RL didn't help", inherited),
+        (2, {0: 40, 2: 50}, "No RL was done", inherited),
+        (0, {0: 40, 2: 30}, "RL didn't help", own),  # with init_from
+        (2, {0: 40, 2: 50, 4: 55}, None, own),
+    ]:
+        job_id = service.start()
+        finish(service, job_id, {"warm_start": 38, "final": 48}, checks, start_step=start_step)
+        page.goto(f"/#/jobs/{job_id}")
+        expect(page.locator("h1")).to_have_text(job_id)
+        expect(page.locator(".result td small")).to_have_text([gain])
+        notice = page.locator(".notice", has_text="They keep any RL from earlier training")
+        expect(notice.locator("strong")).to_have_text([title] if title else [])
 
 
 def test_the_time_that_it_ran_leaves_out_a_pause(page, service, monkeypatch):
@@ -109,12 +134,15 @@ def test_a_job_is_cancelled_across_a_refresh_and_deleted(page, service):
 def test_a_damaged_job_is_shown_once_the_rate_limit_allows(page, service):
     job_id = service.succeed(service.start())
     service.run(job_id).job_file.put(b"{")
+    page.clock.install()
     page.goto("/#/nowhere")
     expect(page.get_by_text("No such page")).to_be_visible()
     service.redis.flushdb()
-    service.redis.set("scrimmage:requests:admin:0", 10**6, ex=3)
+    service.redis.set(counter := "scrimmage:requests:admin:0", 10**6, ex=600)
     page.goto(f"/#/jobs/{job_id}")
     expect(page.get_by_text("requests a minute")).to_be_visible()
+    service.redis.delete(counter)
+    page.clock.fast_forward("10:00")
     expect(page.get_by_text("The job is damaged: job.json")).to_be_visible()
     expect(page.get_by_text("Damaged", exact=True)).to_be_visible()
 
@@ -154,7 +182,8 @@ def test_the_log_follows_its_end_unless_the_reader_has_scrolled_back(page, servi
     service.round(skip=60)
     attempt = page.get_by_label("Attempt")
     expect(attempt).to_have_value("1")
-    assert log.evaluate("log => [log.scrollTop, `${getSelection()}`.trim()]") == [100, "followed"]
+    expect(log).to_have_js_property("scrollTop", 100)
+    has_selected(page, "followed")
 
     attempt.select_option("2")
     expect(page.get_by_text("No log yet")).to_be_visible()
@@ -168,10 +197,10 @@ def test_a_leaderboard_appears_and_reads_each_pairing_from_both_sides(page, serv
     page.goto(f"/#/jobs/{job_id}")
     expect(page.get_by_text("No leaderboard yet")).to_be_visible()
     players = [
-        PlayerResult(**dict(evaluation(0)), player=name, rating=rating, rating_ci=(900, 1200))
+        PlayerResult(**dict(evaluation(0)), player=name, rating=rating, rating_ci=(850, 1200))
         for name, rating in ((MARKUP, 1100), ("random", 900))
     ]
-    players[1].held_out = False
+    players[1].held_out, players[1].win_rate = False, 0.25
     counts = {"wins": 1, "draws": 2, "losses": 4, "forfeits": 8, "opponent_forfeits": 5}
     pairing = Pairing(
         match=1,
@@ -183,15 +212,28 @@ def test_a_leaderboard_appears_and_reads_each_pairing_from_both_sides(page, serv
         distinct_games=20,
         **counts,
     )
+    for match, player, opponent in [(1, "random", "perfect"), (2, "base", "perfect")]:
+        keep(service, job_id, "final", match, split="test", player=player, opponent=opponent)
     succeed_with(service, job_id, players=players, pairings=[pairing])
 
     expect(page.locator(".meeting.win")).to_have_text(f"65%12{DASH}2{DASH}6")
     expect(page.locator(".meeting.loss")).to_have_text(f"35%6{DASH}2{DASH}12")
     expect(page.get_by_role("row").filter(has=page.locator(".win"))).to_contain_text(MARKUP)
     expect(page.get_by_text("weren't held out from training for random.")).to_be_visible()
+    standings = page.locator(".standings tbody tr")
+    becomes(
+        lambda: [(row[1], row[2], row[4]) for row in cells(standings)],
+        [
+            (MARKUP, "1100 (850 to 1200)", "50% (40% to 60%)"),
+            ("random", "900 (850 to 1200)", "25% (40% to 60%)"),
+        ],
+    )
+    expect(page.locator(".chart")).to_have_count(0)
     shows_markup_as_text(page, ".standings", ".head-to-head th")
     fits_a_phone(page)
     is_accessible(page)
+    page.locator(".meeting.loss").click()
+    expect(page.locator(".batch h2")).to_have_text(["random against perfect"])
 
 
 def test_a_long_job_opens_on_a_small_part_of_its_data(page, service):
@@ -222,16 +264,15 @@ def test_a_failed_grader_is_counted_and_the_data_is_named(page, service):
     succeed_with(service, job_id, evaluations=tests, gain={"final_over_base": gain}, inputs=inputs)
 
     page.goto(f"/#/jobs/{job_id}")
-    last_two = [row[-2:] for row in cells(page.locator(".result tbody tr"))]
-    assert last_two == [["0.50", "0"], ["0.50", "3"], [f"{MINUS}0.90", ""]]
+    last_two = [["0.50", "0"], ["0.50", "3"], [f"{MINUS}0.90", ""]]
+    becomes(lambda: [row[-2:] for row in result_rows(page)], last_two)
     expect(page.get_by_text("2 training episodes unscored")).to_be_visible()
     expect(page.get_by_text("between separate samples")).to_be_visible()
     follow(page, "Details")
-    assert cells(page.locator(".inputs tbody tr")) == [
-        [f"{MARKUP} dataset.file · 1.2 kB", "ab" * 32]
-    ]
+    named = [f"{MARKUP} dataset.file · 1.2 kB", "ab" * 32]
+    becomes(lambda: cells(page.locator(".inputs tbody tr")), [named])
     button(page, f"Copy scrimmage chat {job_id}").click()
-    assert page.evaluate("`${getSelection()}`") == f"scrimmage chat {job_id}"
+    has_selected(page, f"scrimmage chat {job_id}")
     fits_a_phone(page)
 
 

@@ -20,7 +20,7 @@ def end(service, job_id, **verdict):
     service.round()
 
 
-def finish(service, job_id, tests, checks):
+def finish(service, job_id, tests, checks, **fields):
     """Ends a job that won, of 100, `tests` by stage and `checks` by step of the eval split."""
     best = max(checks, key=checks.get)
     cards = [
@@ -33,6 +33,7 @@ def finish(service, job_id, tests, checks):
         "steps": max(checks),
         "evaluations": [card.summary for card in cards],
         "gain": gains(cards),
+        **fields,
     }
     service.write(job_id, *(Evaluated(evaluation=card.summary) for card in cards))
     run = service.run(job_id)

@@ -22,7 +22,7 @@ import { WordleBoard, isWordle } from "./wordle.js";
 /** In an evaluation job, an episode's `step` is the number of its match. */
 export function stageTitle({ stage, step, player, opponent, curriculum_stage, tied }) {
   if (player) return opponent ? `${player} against ${opponent}` : player;
-  if (stage === "final" && !step) return "Final (no RL)";
+  if (stage === "final" && !step) return "Final (no RL added)";
   const curriculum = curriculum_stage == null ? "" : `, stage ${curriculum_stage + 1}`;
   if (tied) return `Tied, not trained on${curriculum}`;
   const hasStep = !["script", "base", "warm_start"].includes(stage);

@@ -24,14 +24,21 @@ const STOP_REASONS = {
   no_improvement: "It stopped early, as its progress checks had stopped improving.",
 };
 
+/** Only a job that took over trained weights has a `start_step`. Its own steps come after that. */
+const hasOwnRl = (result) => result.best_step > (result.start_step ?? 0);
+
 export function NoRlNotice({ job: { spec, result } }) {
-  if (result?.best_step !== 0 || !spec.training.steps) return null;
-  const [title, why] = result.steps
-    ? ["RL didn't help", "No step beat the starting weights on the eval split"]
-    : ["No RL was done", "The job stopped before any step changed the starting weights"];
-  return html`<${Notice} tone="warn" title=${title}>
-    ${why}, so those were delivered, and this model has none of this job's RL in it.
-  <//>`;
+  if (!result || hasOwnRl(result) || !spec.training.steps) return null;
+  const tookOver = result.start_step != null;
+  const weights = tookOver ? "the weights that it took over" : "the starting weights";
+  const [title, why] =
+    result.steps > (result.start_step ?? 0)
+      ? ["RL didn't help", `No step of this job beat ${weights} on the eval split`]
+      : ["No RL was done", `The job stopped before any step changed ${weights}`];
+  const held = tookOver
+    ? "They keep any RL from earlier training, but have none of this job's."
+    : "This model has none of this job's RL in it.";
+  return html`<${Notice} tone="warn" title=${title}>${why}, so those were delivered. ${held}<//>`;
 }
 
 /** One card for the job, and one more for each game of a mixture. */
@@ -40,20 +47,28 @@ export function ResultCards({ result, evaluations }) {
   if (!tests.length) return null;
   // The gain over the warm start is what RL added, so it comes first.
   const gains = ["warm_start", "base"].map((stage) => [stage, result?.gain[`final_over_${stage}`]]);
+  const isInherited = result?.best_step > 0 && !hasOwnRl(result);
   const perGame = Object.keys(tests.at(-1).by_game).map((game) =>
     resultCard(
       `In ${game}`,
       tests.map((each) => each.by_game[game]),
       gains.map(([stage, gain]) => [stage, gain?.by_game[game]]),
+      isInherited,
     ),
   );
   const remarks = result ? [revisionsNote(result), STOP_REASONS[result.stop_reason]] : [];
-  return [resultCard(result ? "Result" : "Tests so far", tests, gains, remarks), perGame];
+  const title = result ? "Result" : "Tests so far";
+  return [resultCard(title, tests, gains, isInherited, remarks), perGame];
 }
 
-function resultCard(title, tests, gains, more = []) {
+function resultCard(title, tests, gains, isInherited, more = []) {
   const known = gains.filter(([, gain]) => gain);
-  const rows = [...tests.map(stageRow), ...known.map((each) => gainRow(each, known.length > 1))];
+  const meaning = (stage) => {
+    if (isInherited) return "From earlier training, not this job";
+    if (stage === "warm_start") return "What RL added";
+    return known.length > 1 && "Warm start and RL together";
+  };
+  const rows = [...tests.map(stageRow), ...known.map((each) => gainRow(each, meaning(each[0])))];
   const headings = ["Stage", "Wins", "95% interval", "", "Invalid moves", "Score", "Reward"];
   const addColumn = (heading, cell) => {
     headings.push(heading);
@@ -87,7 +102,7 @@ function method(test) {
 }
 
 function stageRow(test) {
-  const final = test.step ? ` (step ${count(test.step)})` : " (no RL)";
+  const final = test.step ? ` (step ${count(test.step)})` : " (no RL added)";
   return [
     STAGES[test.stage] + (test.stage === "final" ? final : ""),
     html`<b>${percent(test.win_rate)}</b>`,
@@ -99,10 +114,9 @@ function stageRow(test) {
   ];
 }
 
-function gainRow([stage, { win_rate, invalid_rate, mean_score, mean_reward }], hasBoth) {
+function gainRow([stage, { win_rate, invalid_rate, mean_score, mean_reward }], meaning) {
   const change = ({ difference, ci }, format = signed, unit = "") =>
     html`<span title=${range(ci, format)}>${format(difference)}${unit}</span>`;
-  const meaning = stage === "warm_start" ? "What RL added" : hasBoth && "Warm start and RL together";
   return [
     html`Gain over ${STAGES[stage].toLowerCase()}${meaning && html`<small>${meaning}</small>`}`,
     html`<b>${points(win_rate.difference)} pts</b>`,
