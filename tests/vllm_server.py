@@ -14,6 +14,7 @@ CPU_SETTINGS = {
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
     "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
     "DO_NOT_TRACK": "1",
+    "TORCHDYNAMO_DISABLE": "1",  # even when eager, it would compile a few functions at each start
     "SCRIMMAGE_VLLM_FLAGS": "--max-num-seqs 64 --enforce-eager --distributed-executor-backend uni"
     f" --kv-cache-memory-bytes {2**27}",  # all of it is resident, and four may run at once
 }
