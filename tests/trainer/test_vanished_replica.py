@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from contextlib import contextmanager
 from itertools import pairwise
 from types import SimpleNamespace
@@ -24,8 +25,6 @@ HERE, THERE = "198.18.77.1", "198.18.77.2"  # from the range that is set aside f
 def other_machine():
     """A network namespace. Yields the prefix of a command for it, and a way to cut it off."""
     ip, name = require_tool("ip"), f"scrim{os.getpid()}"
-    if os.geteuid() and not os.environ.get("CI"):
-        pytest.skip("a network namespace needs root")
 
     def run(words):
         subprocess.run([ip, *words.split()], check=True)
@@ -42,7 +41,17 @@ def other_machine():
         run(f"netns delete {name}")
 
 
-def test_a_job_goes_on_within_a_minute(tmp_path, tiny_model, env_url, sampler, monkeypatch):
+def test_a_job_goes_on_within_a_minute(tmp_path):
+    """On a private network: a new link on the machine's would abort a browser's requests."""
+    if os.geteuid() and not os.environ.get("CI"):
+        pytest.skip("a network namespace needs root")
+    private = [require_tool("unshare"), "--net", "sh", "-c", '"$0" link set lo up && exec "$@"']
+    scenario = [sys.executable, "-m", "pytest", "-m", "slow", "--basetemp", tmp_path, __file__]
+    scenario += ["--override-ini", f"python_functions={lose_a_replica.__name__}"]
+    subprocess.run([*private, require_tool("ip"), *scenario], check=True)
+
+
+def lose_a_replica(tmp_path, tiny_model, env_url, sampler, monkeypatch):
     port = free_port()
     urls = [sampler.url, f"http://{THERE}:{port}"]
     for module in (routing, adapters):
