@@ -35,6 +35,13 @@ def shows(page, *titles):
     expect(page.locator(".outcome strong")).to_have_text(list(titles))
 
 
+def another_tab(page):
+    other = page.context.new_page()
+    other.goto("/#/new")
+    field(other, "Name").fill("other")
+    return other
+
+
 def test_the_page_finds_the_job_whose_answer_was_lost(page, proxy, service):
     faults = ["lost", "torn", "504"]
     for proxy.fault in faults:
@@ -106,9 +113,7 @@ def test_another_tabs_job_is_not_taken_for_this_ones(page, proxy, service):
     button(page, "Start the job").click()
     shows(page, UNSURE)
     proxy.fault = None
-    other = page.context.new_page()
-    other.goto("/#/new")
-    field(other, "Name").fill("other")
+    other = another_tab(page)
     start(other, service)
 
     expect(page.locator(".outcome")).to_contain_text("settings of another try")
@@ -117,9 +122,7 @@ def test_another_tabs_job_is_not_taken_for_this_ones(page, proxy, service):
 
 
 def test_a_tab_that_was_already_open_finds_out_before_it_starts_a_job(page, proxy, service):
-    other = page.context.new_page()
-    other.goto("/#/new")
-    field(other, "Name").fill("other")
+    other = another_tab(page)
     proxy.fault, proxy.hides_jobs = "504", True
     button(page, "Start the job").click()
     shows(page, UNSURE)
@@ -137,17 +140,46 @@ def test_a_tab_that_was_already_open_finds_out_before_it_starts_a_job(page, prox
     assert names(service) == ["first", "other"]
 
 
-def test_a_submission_that_is_answered_leaves_the_other_tabs_free(page, service):
-    other = page.context.new_page()
-    other.goto("/#/new")
-    field(other, "Name").fill("other")
+def held_submission(page):
     held = []
     page.route("**/v1/jobs", lambda route: held.append(route), times=1)
     button(page, "Start the job").click()
-    shows(other, UNSURE)
     becomes(lambda: page.evaluate("1") and len(held), 1)  # routes are handled only during a call
-    held[0].continue_()
+    return held[0]
+
+
+def test_a_submission_that_is_answered_leaves_the_other_tabs_free(page, service):
+    other = another_tab(page)
+    held = held_submission(page)
+    shows(other, UNSURE)
+    held.continue_()
     expect(page.locator("h1")).to_have_text("first")
     shows(other)
     start(other, service)
     assert names(service) == ["first", "other"]
+
+
+@pytest.mark.parametrize("second_is_lost", [False, True])
+def test_a_refusal_settles_only_its_own_submission(page, proxy, service, second_is_lost):
+    other = another_tab(page)
+    field(page, "Steps").fill("-5")
+    field(other, "Steps").fill("5" if second_is_lost else "-6")
+    first = held_submission(page)
+    shows(other, UNSURE)
+    second = held_submission(other)
+    first.continue_()
+    says(field(page, "Steps"), "greater")
+    expect(page.locator(".outcome")).to_contain_text("in another tab")
+
+    if second_is_lost:
+        proxy.fault, proxy.hides_jobs = "504", True
+        second.continue_()
+        expect(other.locator(".outcome")).to_contain_text("504")
+        other.close()
+        proxy.hides_jobs = False
+        shows(another_tab(page), QUEUED)
+        assert names(service) == ["other"]
+    else:
+        second.continue_()
+        for tab in (other, page):
+            shows(tab, "The job wasn't queued")

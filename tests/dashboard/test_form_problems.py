@@ -77,10 +77,31 @@ def test_problems_are_kept_with_the_draft_until_they_are_corrected(page):
 def test_a_kept_problem_goes_if_the_service_no_longer_has_it(page):
     page.route("**/v1/jobs", lambda route: route.fulfill(status=429), times=1)
     page.goto("/#/new")
+    field(page, "Name").fill("old")
     button(page, "Start the job").click()
     expect(page.locator(".outcome")).to_contain_text("status 429")
+    other = page.context.new_page()
+    other.goto("/#/new")
+    field(other, "Name").fill("newer work")
+    other.close()
     with page.expect_response("**/v1/jobs/check"):
         page.reload()
+    expect(page.locator(".outcome")).to_be_hidden()
+
+    # Nothing was typed here, so that check has left the other tab's draft as the latest.
+    other = page.context.new_page()
+    other.goto("/#/new")
+    expect(field(other, "Name")).to_have_value("newer work")
+
+
+def test_a_failure_to_read_the_text_is_not_kept(page):
+    page.goto("/#/new")
+    write(page, "game: wordle\n")
+    page.route("**/v1/jobs/parse", lambda route: route.abort(), times=1)
+    button(page, "Edit in the form").click()
+    expect(page.locator(".outcome")).to_contain_text("can't be read")
+    page.reload()
+    expect(button(page, "Edit in the form")).to_be_visible()
     expect(page.locator(".outcome")).to_be_hidden()
 
 

@@ -31,12 +31,16 @@ export const historyOf = (owner, slot) => kept(owner, `draft ${slot}`);
 
 export function useDraft(slot, fresh) {
   const [owner, signal] = [useOwner(), useLifetime()];
-  const [history, restored] = useMemo(() => {
+  const [history, isRestored, verdicts, oldVerdict] = useMemo(() => {
     const stored = historyOf(owner, slot);
-    return [stored, stored.get()];
+    // This tab's alone: a check needs no typing, and mustn't write over another tab's draft.
+    const said = kept(owner, `verdict ${slot}`, [sessionStorage]);
+    if (!stored.get() || said.get()?.isOfText) said.set(null);
+    return [stored, stored.get() !== null, said, said.get()];
   }, []);
   const now = () => history.get() ?? { draft: fresh, past: [], future: [] };
   useStore(history);
+  const verdict = useStore(verdicts);
 
   function change(edit) {
     const draft = structuredClone(now().draft);
@@ -49,7 +53,6 @@ export function useDraft(slot, fresh) {
     const { draft, past, future } = now();
     const worthKeeping = [...future, draft].filter((each) => each.isEdited || !each.preset);
     history.set({
-      ...now(),
       draft: next,
       past: [...past, ...worthKeeping].slice(-UNDONE_AT_MOST),
       future: [],
@@ -58,27 +61,26 @@ export function useDraft(slot, fresh) {
   }
 
   function step(from, to) {
-    const { draft, verdict, [from]: taken, [to]: given } = now();
-    const stacks = { [from]: taken.slice(0, -1), [to]: [...given, draft] };
-    history.set({ draft: taken.at(-1), verdict, ...stacks });
+    const { draft, [from]: taken, [to]: given } = now();
+    history.set({ draft: taken.at(-1), [from]: taken.slice(0, -1), [to]: [...given, draft] });
   }
 
-  /** An answer that comes after the form was left would overwrite what has been typed since. */
-  function setVerdict(verdict) {
-    if (!signal.aborted && verdict !== now().verdict) history.set({ ...now(), verdict });
+  /** An answer that comes after the form was left would overwrite a later visit's. */
+  function setVerdict(next) {
+    if (!signal.aborted) verdicts.set(next);
   }
 
-  const { draft, past, future, news, verdict } = now();
+  const { draft, past, future, news } = now();
   return {
     draft,
     news,
-    isRestored: restored !== null,
+    isRestored,
     /** What the service last said of the draft. It is old if that was at an earlier visit. */
     verdict,
-    isVerdictOld: verdict === restored?.verdict,
+    isVerdictOld: verdict === oldVerdict,
     setVerdict,
     latest: () => now().draft,
-    latestVerdict: () => now().verdict,
+    latestVerdict: verdicts.get,
     change,
     replace,
     undo: past.length > 0 && (() => step("past", "future")),

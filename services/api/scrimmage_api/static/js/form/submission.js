@@ -87,17 +87,17 @@ export function useSubmission(drafts, uploads, fieldsOf) {
     const before = attempts.get();
     const key = before?.key ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
     if (before && before.sent !== signature(draft)) attempts.reuse(key);
-    attempts.keep({ key, at: Date.now(), sent: before?.sent ?? signature(draft) });
+    const sent = before?.sent ?? signature(draft);
+    const takeBack = attempts.begin({ key, at: Date.now(), sent });
     try {
       options.headers["Idempotency-Key"] = key;
       const job = await ask("v1/jobs", options);
       finish(job, key, signature(drafts.latest()) !== signature(draft));
     } catch (error) {
       if (!wasRefused(error)) return setLost(error);
-      if (before) attempts.keep(before);
       // Another submission with this key was queued, and the search will name its job.
       if (error.status === 409 && (before || attempts.isReused(key))) return;
-      if (!before) attempts.settle(key);
+      takeBack();
       throw error;
     }
   }
@@ -106,7 +106,7 @@ export function useSubmission(drafts, uploads, fieldsOf) {
     if (isSending) return;
     setSending(true);
     setLost(null);
-    setVerdict(undefined);
+    setVerdict(null);
     let draft = drafts.latest();
     try {
       await Promise.all(uploads.sending);
@@ -132,7 +132,7 @@ export function useSubmission(drafts, uploads, fieldsOf) {
     /** For a text that couldn't be read, which stands until the text changes. */
     refuse: (draft, error) =>
       setVerdict({ draft, problems: problemsOf(error), isNews: true, isOfText: true }),
-    forget: () => setVerdict(undefined),
+    forget: () => setVerdict(null),
     /** An earlier submission that got no answer, and what has been found out about it. */
     unanswered: isOpen && {
       at: attempt.at,

@@ -30,7 +30,7 @@ const hasOwnRl = (result) => result.best_step > (result.start_step ?? 0);
 export function NoRlNotice({ job: { spec, result } }) {
   if (!result || hasOwnRl(result) || !spec.training.steps) return null;
   const tookOver = result.start_step != null;
-  const weights = tookOver ? "the weights that it took over" : "the starting weights";
+  const weights = tookOver ? "the best earlier weights" : "the starting weights";
   const [title, why] =
     result.steps > (result.start_step ?? 0)
       ? ["RL didn't help", `No step of this job beat ${weights} on the eval split`]
