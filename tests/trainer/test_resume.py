@@ -99,7 +99,7 @@ def test_three_steps_and_three_more_are_six(runs, tmp_path, env_url, sampler):
         run.read_result().evaluations
     )
     assert run.read_result().best_step == runs.whole.read_result().best_step
-    assert (runs.whole.read_result().start_step, run.read_result().start_step) == (None, 3)
+    assert (runs.whole.read_result().start_step, run.read_result().start_step) == (0, 3)
     assert not run.initial_checkpoint.exists()
 
     shutil.rmtree(source)

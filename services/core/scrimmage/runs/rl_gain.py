@@ -8,10 +8,10 @@ DID_NOT_HELP = (
 )
 DID_NOT_RUN = "No step of RL was taken, so this model has none of this job's RL in it."
 MORE_DID_NOT_HELP = (
-    "This job's RL didn't help. None of its steps beat the weights that it took over on the eval "
+    "This job's RL didn't help. None of its steps beat the best earlier weights on the eval "
     "split, so those were delivered."
 )
-MORE_DID_NOT_RUN = "This job took no step of RL, so the weights that it took over were delivered."
+MORE_DID_NOT_RUN = "This job took no step of RL, so the best earlier weights were delivered."
 EARLIER_RL = "They keep any RL from earlier training, but have none of this job's."
 
 
