@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 setup: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet 'pip>=25.1'
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all]' --group dev
 	$(BIN)/python -m scrimmage_env.nltk_data "$(NLTK_DATA)"
