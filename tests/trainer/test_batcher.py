@@ -1,6 +1,7 @@
 import asyncio
+from unittest import mock
 
-from scrimmage_trainer.clients.batcher import MAX_BATCH, Batcher
+from scrimmage_trainer.clients.batcher import LONGEST_WAIT, MAX_BATCH, Batcher
 
 
 async def test_a_batch_has_one_key_and_a_limit_on_its_count_and_size():
@@ -39,3 +40,15 @@ async def test_a_batch_is_hung_up_on_once_nobody_waits_for_it():
     may_answer.set()
     assert await patient == "answer"
     await asyncio.wait_for(hung_up.wait(), 10)
+
+
+async def test_a_batch_that_all_have_left_starts_no_task():
+    loop, started = asyncio.get_running_loop(), []
+    asking = asyncio.create_task(Batcher(print).ask(None, 0))
+    await asyncio.sleep(0)
+    asking.cancel()
+    await asyncio.wait([asking])
+    with mock.patch.object(asyncio, "create_task", started.append):
+        loop.call_later(LONGEST_WAIT, (later := asyncio.Event()).set)  # timers run in order
+        await later.wait()
+    assert started == []

@@ -69,6 +69,8 @@ async def test_the_groups_that_an_outage_takes_down_log_nothing(make_runner, cap
     async def lost(_):
         raise OutageError(LOST)
 
+    gc.collect()  # what earlier tests left may log too
+    caplog.clear()
     queue = GroupQueue(make_runner(), 0, 0, 0, print, play=lost)
     await queue.use("adapter", 0)
     with pytest.raises(OutageError):

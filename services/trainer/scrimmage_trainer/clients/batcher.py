@@ -64,7 +64,8 @@ class Batcher(Generic[K, Q, A]):
     def _flush(self, key: K, batch: Batch[Q, A]) -> None:
         if self._gathering.get(key) is batch:
             del self._gathering[key]
-            batch.task = asyncio.create_task(self._answer(key, batch))
+            if batch.waiting:  # none are once a job has been stopped, and its loop is closing
+                batch.task = asyncio.create_task(self._answer(key, batch))
 
     async def _answer(self, key: K, batch: Batch[Q, A]) -> None:
         wanted = [at for at, answer in enumerate(batch.answers) if not answer.done()]
