@@ -21,7 +21,7 @@ from scrimmage_env.textarena.inspection import (
     source_of,
 )
 from scrimmage_env.textarena.modules import rules_of
-from tests.env.support import episode, error_code, require
+from tests.env.support import episode, error_code, require, require_nltk_data
 from tests.env.textarena.support import ONLY_NEWER, Table, game_class
 from tests.support import ROOT
 
@@ -37,6 +37,7 @@ def ids_of(game):
 
 
 def test_the_catalogue_has_every_id_as_its_module_has_it():
+    require_nltk_data()
     assert list(catalogue()) == registered_ids()
     for game_id in filter(can_inspect, catalogue()):
         listed, fresh = catalogue()[game_id], inspect_id(game_id)

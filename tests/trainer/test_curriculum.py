@@ -29,6 +29,7 @@ from scrimmage_trainer.rollout.groups import Group, GroupQueue, Plan
 from scrimmage_trainer.rollout.players import Matchup, Model, Script
 from scrimmage_trainer.rollout.pool import draw_member
 from scrimmage_trainer.storage.run_state import RunState, StageProgress
+from tests.env.support import require_nltk_data
 from tests.support import tiny_job
 from tests.trainer.checkpoints import checkpoint_folders, latest_checkpoint
 from tests.trainer.helpers import BABBLE, events_of, says, trajectory, turn
@@ -199,6 +200,7 @@ async def test_the_trainer_leaves_unsaid_what_submission_said_of_adaptive_sampli
 
 
 async def test_a_textarena_puzzle_is_known_by_its_secret_before_it_is_played(make_runner):
+    require_nltk_data()
     runner = make_runner(game="Wordle-v0", warm_start={"episodes": 0})
     named = set()
     for seed in range(20):
