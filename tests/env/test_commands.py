@@ -42,6 +42,7 @@ def test_a_person_is_shown_the_tools_and_how_to_call_one(run):
 
 def test_a_script_can_be_watched(run):
     shown = run("play", "guess-the-number", "--script", "bisect", "--seed", "3")
+    assert "--seed" not in shown
     assert "> [1" in shown
     assert "Result: win" in shown
 
@@ -49,6 +50,7 @@ def test_a_script_can_be_watched(run):
 def test_two_people_take_turns_and_their_text_stays_text(run):
     typed = "\x1b[2Jhello\n" + "[cooperate]\n" * 200
     shown = run("play", "IteratedPrisonersDilemma-v0", typed=typed)
+    assert "To play it again, add --seed" in shown
     assert "[Player 0] \\x1b[2Jhello" in shown
     assert "Player 1: draw" in shown
 

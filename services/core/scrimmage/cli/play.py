@@ -60,7 +60,7 @@ def play(
     split = split or ("test" if job else "train")
     if split not in ("train", "eval", "test"):
         raise ScrimmageError(f"--split takes train, eval or test, not '{split}'.")
-    seed = randrange(10**6) if seed is None else seed
+    was_drawn, seed = seed is None, randrange(10**6) if seed is None else seed
     options = dict(map(_read_option, overrides or []))
     if job and script:
         raise ScrimmageError("--job and --script each name a player. For a rival, use --opponent.")
@@ -95,7 +95,8 @@ def play(
             _play(found, episode, opponent, env_url)
     else:
         raise ScrimmageError("Name a game, as in `scrimmage play wordle`, or a model with --job.")
-    typer.echo(f"To play it again, add --seed {seed}")
+    if was_drawn:
+        typer.echo(f"To play it again, add --seed {seed}")
 
 
 def _play(
