@@ -10,8 +10,7 @@ from scrimmage import JobError, JobSpec
 from scrimmage.remote.game_check import check_job, check_job_fits_games
 from scrimmage.schema.env import GameInfo
 from scrimmage.spec.trl_names import ADVICE
-from scrimmage_env.textarena.catalogue import catalogue
-from tests.env.support import require_nltk_data
+from tests.env.support import require_data_of
 from tests.support import ROOT
 
 
@@ -198,8 +197,8 @@ def test_a_combination_that_cannot_work_is_refused(env_url, job, field, advice):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.yaml")), ids=lambda path: path.name)
 def test_every_example_is_a_job_that_the_env_accepts(path, env_url):
     spec = JobSpec.from_file(path)
-    if any(catalogue()[game].nltk for game in spec.game.by_name if game in catalogue()):
-        require_nltk_data()
+    for game_id in spec.game.by_name:
+        require_data_of(game_id)
     assert check_job(spec, env_url).keys() == spec.game.by_name.keys()
 
 

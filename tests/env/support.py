@@ -13,6 +13,7 @@ from scrimmage.process.children import free_port, module_command, running
 from scrimmage.schema.env import CALLER_HEADER, Position
 from scrimmage_env import nltk_data
 from scrimmage_env.runtime.replay import Replayer, Task
+from scrimmage_env.textarena.catalogue import catalogue
 
 
 def require(present, reason):
@@ -22,6 +23,12 @@ def require(present, reason):
 
 def require_nltk_data():
     require(nltk_data.is_installed(), "NLTK_DATA doesn't point at NLTK's data")
+
+
+def require_data_of(game_id):
+    """By the catalogue, as some of TextArena's games read NLTK's data on import."""
+    if (entry := catalogue().get(game_id)) and entry.nltk:
+        require_nltk_data()
 
 
 def position(game, actions=(), *, seed=0, split="train", script=None, replayer=None, **options):

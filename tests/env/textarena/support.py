@@ -9,10 +9,9 @@ import pytest
 from scrimmage.schema.env import Position
 from scrimmage_env.runtime.match import Match
 from scrimmage_env.textarena.adapter import adapt
-from scrimmage_env.textarena.catalogue import catalogue
 from scrimmage_env.textarena.inspection import NEWER_PYTHON, can_inspect, inspect_id
 from scrimmage_env.textarena.modules import game_of
-from tests.env.support import require_nltk_data
+from tests.env.support import require_data_of
 
 ONLY_NEWER = "TEST_ONLY_GAMES_FOR_NEWER_PYTHON"
 
@@ -23,8 +22,7 @@ def game_class(game_id):
         pytest.skip("a slow test runs this on a newer Python")
     if os.environ.get(ONLY_NEWER) and game_of(game_id) not in NEWER_PYTHON:
         pytest.skip("the older Python runs this")
-    if game_id in catalogue() and catalogue()[game_id].nltk:  # some games read it on import
-        require_nltk_data()
+    require_data_of(game_id)
     return adapt(inspect_id(game_id))
 
 
